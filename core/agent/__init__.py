@@ -1,0 +1,1 @@
+"""The turn: offering tools, generating, running calls, keeping within the context."""

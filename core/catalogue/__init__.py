@@ -1,0 +1,1 @@
+"""The live tools: scanning and watching folders, and what the user trusts."""

@@ -1,0 +1,1 @@
+"""All outgoing HTTP of tools."""

@@ -1,0 +1,1 @@
+"""The model, seen as conversations of messages."""

@@ -1,0 +1,145 @@
+"""The one stream of events that the TUI, `--json` and the evaluation consume."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.tools import Arguments, Problem
+
+
+class OfferedTool(Struct, frozen=True):
+    plugin: str
+    name: str
+    score: float  # 0 to 1
+    why: str
+
+
+class _Event(Struct, frozen=True, tag_field="type"):
+    pass
+
+
+class ToolsOffered(_Event, frozen=True, tag="tools_offered"):
+    """Opens each turn. `tools` is empty for small talk."""
+
+    tools: list[OfferedTool]
+    near_misses: list[OfferedTool] = []
+    seconds: float = 0
+
+
+class ToolsAdded(_Event, frozen=True, tag="tools_added"):
+    tools: list[OfferedTool]
+    why: Literal["search", "tree", "unlock"]
+    query: str = ""
+
+
+class Prompt(_Event, frozen=True, tag="prompt"):
+    """Sent once for each model call, when the prompt has been read."""
+
+    tokens: int
+    reused: int
+    evaluated: int
+    seconds: float = 0
+
+
+class Text(_Event, frozen=True, tag="text"):
+    delta: str
+
+
+class ToolCall(_Event, frozen=True, tag="tool_call"):
+    """The agent's own tools, such as `search_tools`, have the plugin `pegboard`."""
+
+    plugin: str
+    name: str
+    arguments: Arguments
+    chosen_by: Literal["model", "retrieval", "user"] = "user"
+
+
+class ToolResult(_Event, frozen=True, tag="tool_result"):
+    """Follows every `tool_call`."""
+
+    plugin: str
+    name: str
+    ok: bool
+    content: str
+    seconds: float = 0
+
+
+class Usage(_Event, frozen=True, tag="usage"):
+    """What fills the context, in the model's own tokens."""
+
+    system: int
+    tools: int
+    chat: int
+    size: int
+
+
+class TurnEnd(_Event, frozen=True, tag="turn_end"):
+    text: str
+    first_token_s: float | None = None
+    tokens_per_s: float | None = None
+
+
+class Error(_Event, frozen=True, tag="error"):
+    message: str
+    hint: str = ""
+
+
+class Notice(_Event, frozen=True, tag="notice"):
+    """Something that the user should know, and that stops nothing."""
+
+    message: str
+    hint: str = ""
+
+
+class Progress(_Event, frozen=True, tag="progress"):
+    """Slow work. `total` is None where it is unknown; the last event of a task has `finished`."""
+
+    task: Literal["download", "convert", "load", "index", "read"]
+    subject: str
+    done: int = 0  # bytes for a download, tools for the index, tokens for reading
+    total: int | None = None
+    finished: bool = False
+
+
+class CatalogueChanged(_Event, frozen=True, tag="catalogue"):
+    tools: int
+    plugins: int
+    problems: list[Problem]
+    folders: list[str]  # where the user's manifests go
+
+
+class CatalogueCost(_Event, frozen=True, tag="catalogue_cost"):
+    """What sending every tool as JSON would cost, in the model's own tokens."""
+
+    tokens: int
+
+
+class ModelReady(_Event, frozen=True, tag="model_ready"):
+    name: str
+    mode: Literal["native", "guided"]
+    context: int
+
+
+Event = (
+    ToolsOffered
+    | ToolsAdded
+    | Prompt
+    | Text
+    | ToolCall
+    | ToolResult
+    | Usage
+    | TurnEnd
+    | Error
+    | Notice
+    | Progress
+    | CatalogueChanged
+    | CatalogueCost
+    | ModelReady
+)
+Emit = Callable[[Event], None]
+
+
+def to_json(event: Event) -> str:
+    return msgspec.json.encode(event).decode()

@@ -1,0 +1,23 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from pegboard.core.errors import StoreError
+
+DISK_HINT = "Check that the disk has free space and that the folder is writable."
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
+            draft = Path(folder, path.name)
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise StoreError(f"Could not write {path}: {error.strerror}.", DISK_HINT) from error

@@ -1,0 +1,1 @@
+"""How each model family writes prompts and calls."""

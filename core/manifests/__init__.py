@@ -1,0 +1,1 @@
+"""Reading plugin manifests."""

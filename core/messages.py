@@ -1,0 +1,67 @@
+"""A chat as model-neutral messages. They are stored as they stand, so fields are only ever added."""
+
+from msgspec import Struct
+
+from pegboard.core.tools import Arguments, Example, Schema
+
+
+class Definition(Struct, frozen=True, omit_defaults=True):
+    """A tool as a model is shown it, kept whole so that a chat outlives its plugins."""
+
+    plugin: str
+    name: str
+    alias: str  # the name that the model writes
+    description: str
+    parameters: Schema
+    examples: tuple[Example, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return f"{self.plugin}.{self.name}"
+
+
+class Call(Struct, frozen=True):
+    plugin: str
+    name: str
+    alias: str
+    arguments: Arguments
+
+    @property
+    def id(self) -> str:
+        return f"{self.plugin}.{self.name}"
+
+
+class _Message(Struct, frozen=True, omit_defaults=True, tag_field="role"):
+    pass
+
+
+class System(_Message, frozen=True, tag="system"):
+    """The head of the prompt, frozen when the chat starts."""
+
+    text: str
+    definitions: tuple[Definition, ...] = ()
+
+
+class User(_Message, frozen=True, tag="user"):
+    text: str
+    attachment: str = ""
+    definitions: tuple[Definition, ...] = ()  # read just before the text
+    notes: tuple[str, ...] = ()  # for the model alone, such as the date
+
+
+class Reply(_Message, frozen=True, tag="assistant"):
+    text: str = ""
+    calls: tuple[Call, ...] = ()
+    awaiting: Call | None = None  # a call that the text asks the user to complete
+    thinking: str = ""
+
+
+class Result(_Message, frozen=True, tag="tool"):
+    call: Call
+    ok: bool
+    content: str
+    shown: str | None = None  # what the model read, where that is not the whole content
+    definitions: tuple[Definition, ...] = ()  # tools that the result brought in
+
+
+Message = System | User | Reply | Result

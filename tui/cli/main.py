@@ -1,0 +1,27 @@
+"""The `pegboard` command. With no subcommand it opens the chat."""
+
+import click
+
+from pegboard.core.config import Config
+from pegboard.core.errors import PegboardError
+from pegboard.tui.cli.options import continue_option, with_config
+from pegboard.tui.cli.output import report
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@continue_option
+@with_config("model", "plugins", "yes", "offline")
+def pegboard(config: Config, resume: bool) -> None:
+    """Chat with a local model that is handed only the tools it needs."""
+    if click.get_current_context().invoked_subcommand is None:
+        from pegboard.tui.app import PegboardApp
+
+        PegboardApp(config, resume=resume).run()
+
+
+def main() -> None:
+    try:
+        pegboard()
+    except PegboardError as error:
+        report(error.message, error.hint)
+        raise SystemExit(1) from None

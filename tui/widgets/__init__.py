@@ -1,0 +1,1 @@
+"""Widgets, which only show events."""
