@@ -28,6 +28,19 @@ class ToolsOffered(_Event, frozen=True, tag="tools_offered"):
     seconds: float = 0
 
 
+class ToolsLikely(_Event, frozen=True, tag="tools_likely"):
+    """What would be offered if the draft were sent now."""
+
+    tools: list[OfferedTool]
+    near_misses: list[OfferedTool] = []
+
+
+class ReadAhead(_Event, frozen=True, tag="read_ahead"):
+    """How many tokens of the draft and its tools the model has already read."""
+
+    tokens: int
+
+
 class ToolsAdded(_Event, frozen=True, tag="tools_added"):
     tools: list[OfferedTool]
     why: Literal["search", "tree", "unlock"]
@@ -44,6 +57,10 @@ class Prompt(_Event, frozen=True, tag="prompt"):
 
 
 class Text(_Event, frozen=True, tag="text"):
+    delta: str
+
+
+class Thinking(_Event, frozen=True, tag="thinking"):
     delta: str
 
 
@@ -73,6 +90,14 @@ class Usage(_Event, frozen=True, tag="usage"):
     tools: int
     chat: int
     size: int
+
+
+class Compacted(_Event, frozen=True, tag="compacted"):
+    """The context's tokens before and after, and how many turns moved to the store."""
+
+    before: int
+    after: int
+    turns: int
 
 
 class TurnEnd(_Event, frozen=True, tag="turn_end"):
@@ -124,12 +149,16 @@ class ModelReady(_Event, frozen=True, tag="model_ready"):
 
 Event = (
     ToolsOffered
+    | ToolsLikely
+    | ReadAhead
     | ToolsAdded
     | Prompt
     | Text
+    | Thinking
     | ToolCall
     | ToolResult
     | Usage
+    | Compacted
     | TurnEnd
     | Error
     | Notice
