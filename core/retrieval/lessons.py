@@ -1,0 +1,83 @@
+"""What was learned from use. It is the user's data, so it lives apart from the index."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Literal
+
+import apsw
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.config import Config
+from pegboard.core.errors import PegboardError, StoreError
+from pegboard.core.files import DISK_HINT
+from pegboard.core.text import well_formed
+from pegboard.core.tools import Arguments
+
+Kind = Literal["pick", "wrong", "written"]
+VERSION = 1
+MAX_REQUEST = 2000
+_SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS lessons (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, tool_id TEXT NOT NULL, request TEXT NOT NULL,
+    kind TEXT NOT NULL, arguments TEXT NOT NULL, UNIQUE (tool_id, request)
+);
+PRAGMA user_version = {VERSION};
+"""
+
+
+class Lesson(Struct, frozen=True):
+    id: int
+    tool_id: str
+    request: str
+    kind: Kind  # the user picked the tool, or marked it wrong, or the model wrote the request
+    arguments: Arguments | None = None
+
+
+class Lessons:
+    def __init__(self, config: Config) -> None:
+        self.path = config.folders.data / "lessons.sqlite"
+
+    def add(self, tool_id: str, request: str, kind: Kind, arguments: Arguments | None = None) -> Lesson:
+        """Replaces an earlier lesson on the same tool and request, so that a user can change their mind."""
+        request = well_formed(request).strip()[:MAX_REQUEST]
+        if not request:
+            raise PegboardError("There is no request to learn from.", "Ask for something first.")
+        with self._open() as db:
+            row = (tool_id, request, kind, msgspec.json.encode(arguments).decode())
+            db.execute("INSERT OR REPLACE INTO lessons VALUES (NULL, ?, ?, ?, ?)", row)
+            return Lesson(db.last_insert_rowid(), tool_id, request, kind, arguments)
+
+    def all(self) -> list[Lesson]:
+        """Oldest first."""
+        if not self.path.exists():
+            return []
+        with self._open() as db:
+            rows = db.execute("SELECT id, tool_id, request, kind, arguments FROM lessons ORDER BY id")
+            return [
+                Lesson(id, tool, ask, kind, msgspec.json.decode(given)) for id, tool, ask, kind, given in rows
+            ]
+
+    def delete(self, id: int) -> bool:
+        """Whether there was such a lesson."""
+        with self._open() as db:
+            db.execute("DELETE FROM lessons WHERE CAST(id AS TEXT) = ?", (str(id),))
+            return db.changes() > 0
+
+    @contextmanager
+    def _open(self) -> Iterator[apsw.Connection]:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(apsw.Connection(str(self.path))) as db:
+                db.set_busy_timeout(5000)
+                version = db.pragma("user_version")
+                if version > VERSION:
+                    raise StoreError(f"{self.path} is from a newer version of Pegboard.", "Upgrade Pegboard.")
+                if version == 0:
+                    db.execute(_SCHEMA)
+                db.pragma("secure_delete", True)
+                yield db
+        except (apsw.CorruptError, apsw.NotADBError) as error:
+            raise StoreError(f"{self.path} is damaged.", "Move it away to start learning afresh.") from error
+        except (OSError, apsw.Error) as error:
+            raise StoreError(f"Could not use {self.path}: {error}", DISK_HINT) from error
