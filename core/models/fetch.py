@@ -1,0 +1,186 @@
+"""Bringing one model into the models folder."""
+
+import asyncio
+import contextlib
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
+from typing import Literal
+
+import filelock
+
+from pegboard.core.errors import ModelError, StoreError
+from pegboard.core.events import Emit, Notice, Progress
+from pegboard.core.models import hub
+from pegboard.core.models.errors import RefusedError
+from pegboard.core.models.registry import TOKENIZER, ChatEntry, Entry, Source
+from pegboard.core.models.store import Slot
+from pegboard.core.text import one_line
+
+DISK_HINT = "Free some space, or set PEGBOARD_MODELS to a writable folder on another disk. A download resumes."
+REPORT_EVERY_S = 0.1
+
+
+async def fetch(slot: Slot, emit: Emit) -> None:
+    """Install the model from the first of its sources that is served, unless it is here and intact."""
+    try:
+        async with _locked(slot, emit):
+            if await asyncio.to_thread(slot.state, thorough=True) != "ready":
+                await _from_any_source(slot, emit)
+            shutil.rmtree(slot.work, ignore_errors=True)
+    except OSError as error:
+        message = f"Could not store {slot.entry.name} in {slot.folder.parent}: {error.strerror}."
+        raise ModelError(message, DISK_HINT) from error
+    except StoreError as error:
+        raise ModelError(error.message, DISK_HINT) from error
+
+
+@contextlib.asynccontextmanager
+async def _locked(slot: Slot, emit: Emit) -> AsyncIterator[None]:
+    slot.lock.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(slot.lock)
+
+    def acquired() -> bool:
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=False)
+        return lock.is_locked
+
+    if not acquired():
+        emit(Notice(f"Waiting for another Pegboard that is fetching {slot.entry.name}."))
+        while not acquired():
+            await asyncio.sleep(0.2)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+async def _from_any_source(slot: Slot, emit: Emit) -> None:
+    refusals = []
+    for source in slot.entry.sources:
+        work = slot.work / source.repository.replace("/", "--")
+        try:
+            await _download(slot, source, work, emit)
+        except RefusedError as refusal:
+            refusals.append(refusal.message)
+            if source is not slot.entry.sources[-1]:
+                emit(Notice(f"{refusal.message}.", f"Trying another source of {slot.entry.name}."))
+            continue
+        if source.convert:
+            await _convert(slot.entry, source.convert, work, emit)
+        await asyncio.to_thread(slot.install, work, source.repository)
+        return
+    raise RefusedError(
+        f"Could not download {slot.entry.name}: {'; '.join(refusals)}.",
+        "Choose another from `pegboard models list`, or set HF_ENDPOINT to a mirror that has it.",
+    )
+
+
+def _wanted(entry: Entry, source: Source) -> dict[str, str]:
+    """The files to download: each one's name here, and in the repository."""
+    if not source.convert:
+        return {name: name if name == TOKENIZER else source.file for name in entry.files}
+    template = ["tokenizer_config.json"] if isinstance(entry, ChatEntry) else []
+    return {name: name for name in ("config.json", TOKENIZER, *template, "model.safetensors")}
+
+
+async def _download(slot: Slot, source: Source, work: Path, emit: Emit) -> None:
+    async with hub.connect() as server:
+        files = {
+            work / name: await server.describe(source.repository, file)
+            for name, file in _wanted(slot.entry, source).items()
+        }
+        work.mkdir(parents=True, exist_ok=True)
+        _discard_all_but(work, {*files, *(remote.partial(target) for target, remote in files.items())})
+        total = sum(remote.size for remote in files.values())
+        missing = total - sum(remote.held(target) for target, remote in files.items())
+        # A conversion holds the source, a draft of at most its size, and the result at once.
+        draft = total if source.convert in ("Q4_K_M", "int8") else 0
+        _require_space(slot, missing + draft + (slot.entry.megabytes * 10**6 if source.convert else 0))
+        with _reporting("download", slot.entry.name, emit, total) as report:
+            before = 0
+
+            def advance(held: int) -> None:
+                report(before + held, total)
+
+            for target, remote in files.items():
+                await server.download(remote, target, advance)
+                before += remote.size
+
+
+def _discard_all_but(folder: Path, keep: set[Path]) -> None:
+    for path in set(folder.iterdir()) - keep:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+
+
+def _require_space(slot: Slot, needed: int) -> None:
+    free = shutil.disk_usage(slot.folder).free
+    if free < needed:
+        raise ModelError(
+            f"{slot.entry.name} needs {needed / 1e6:,.0f} MB in {slot.folder.parent}, "
+            f"but the disk has {free / 1e6:,.0f} MB free.",
+            DISK_HINT,
+        )
+
+
+async def _convert(entry: Entry, weights: str, work: Path, emit: Emit) -> None:
+    with (
+        _reporting("convert", entry.name, emit) as report,
+        tempfile.TemporaryDirectory(dir=work) as scratch,
+    ):
+        result = Path(scratch, entry.files[0])
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "pegboard.core.models.convert", weights, work, result),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=asyncio.subprocess.STDOUT,
+        )
+        assert child.stdout
+        last_words = ""
+        try:
+            async for line in child.stdout:
+                match line.decode(errors="replace").split():
+                    case ["progress", done, total]:
+                        report(int(done), int(total))
+                    case [_, *_] as words:
+                        last_words = one_line(" ".join(words), 200)
+            await child.wait()
+        finally:
+            if child.returncode is None:
+                child.kill()
+                await child.wait()
+        if child.returncode:
+            raise ModelError(
+                f"Could not convert {entry.name} (exit status {child.returncode}). {last_words}".strip(),
+                "Check for free disk space and memory, then try again; the download is kept.",
+            )
+        result.replace(work / result.name)
+
+
+@contextlib.contextmanager
+def _reporting(
+    task: Literal["download", "convert"], subject: str, emit: Emit, total: int | None = None
+) -> Iterator[Callable[[int, int], None]]:
+    """Emit progress at a pace that a screen can follow, and a last event however the work ends."""
+    done = 0
+    reported = time.monotonic()
+
+    def report(now_done: int, now_total: int) -> None:
+        nonlocal done, total, reported
+        done, total = now_done, now_total
+        if time.monotonic() - reported >= REPORT_EVERY_S:
+            reported = time.monotonic()
+            emit(Progress(task, subject, done, total))
+
+    emit(Progress(task, subject, done, total))
+    try:
+        yield report
+        done = total or done
+    finally:
+        emit(Progress(task, subject, done, total, finished=True))

@@ -1,0 +1,146 @@
+"""Resumable, verified downloads from a Hugging Face hub."""
+
+import asyncio
+import contextlib
+import hashlib
+import os
+import re
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from urllib.parse import quote
+
+import httpx
+from msgspec import Struct
+
+from pegboard.core.errors import ModelError
+from pegboard.core.models.errors import RefusedError, UnreachableError
+
+MAX_REDIRECTS = 10
+ATTEMPTS = 3  # in a row that bring no new byte
+RETRY_PAUSE_S = 1.0
+NETWORK_HINT = "Check the network and try again; a download resumes. HF_ENDPOINT names a mirror."
+
+
+class RemoteFile(Struct, frozen=True):
+    url: str
+    size: int
+    checksum: str  # SHA-256 for a large file, git's blob SHA-1 for a small one
+
+    def partial(self, target: Path) -> Path:
+        # Named for its content, so that two revisions are never joined.
+        return target.with_name(f"{target.name}.{self.checksum}.part")
+
+    def held(self, target: Path) -> int:
+        """How many bytes are on disk already."""
+        return next((path.stat().st_size for path in (target, self.partial(target)) if path.exists()), 0)
+
+    def matches(self, path: Path) -> bool:
+        is_git_blob = len(self.checksum) == 40
+        digest = hashlib.sha1(b"blob %d\0" % self.size) if is_git_blob else hashlib.sha256()
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == self.checksum
+
+
+class Hub:
+    def __init__(self, client: httpx.AsyncClient, endpoint: str) -> None:
+        self._client = client
+        self._endpoint = endpoint
+
+    async def describe(self, repository: str, file: str) -> RemoteFile:
+        url = f"{self._endpoint}/{quote(repository)}/resolve/main/{quote(file)}"
+        request = self._client.build_request("HEAD", url)
+        checksum = size = ""
+        for _ in range(MAX_REDIRECTS):
+            response = await self._client.send(request)
+            headers = response.headers
+            # The hub's redirect has the checksum. The ETag of the CDN behind it only looks like one.
+            checksum = checksum or headers.get("x-linked-etag", "")
+            size = headers.get("x-linked-size", "")
+            if response.next_request is None:
+                _check(response, repository)
+                checksum, size = checksum or headers.get("etag", ""), size or headers.get("content-length", "")
+                break
+            if checksum and size:
+                break
+            request = response.next_request
+        checksum = checksum.removeprefix("W/").strip('"').lower()
+        if not (size.isdecimal() and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", checksum)):
+            raise UnreachableError(
+                f"{request.url.host} gave no size and checksum for {file}, so it cannot be verified.",
+                "Check that the network needs no sign-in, and that HF_ENDPOINT, if set, names a hub.",
+            )
+        return RemoteFile(url, int(size), checksum)
+
+    async def download(self, remote: RemoteFile, target: Path, advance: Callable[[int], None]) -> None:
+        """`advance` is told how many of the file's bytes are on disk."""
+        partial = remote.partial(target)
+        if target.exists():
+            if await asyncio.to_thread(remote.matches, target):
+                return
+            target.unlink()
+        partial.touch()
+        resumed = partial.stat().st_size > 0
+        await self._complete(remote, partial, advance)
+        if await asyncio.to_thread(remote.matches, partial):
+            partial.replace(target)
+            return
+        partial.unlink()
+        if not resumed:
+            raise ModelError(
+                f"{remote.url} arrived damaged: its checksum is wrong, so it was discarded.",
+                "Try again. If it happens again, a proxy or mirror is altering the file.",
+            )
+        await self.download(remote, target, advance)  # the fault may lie in what an earlier run left
+
+    async def _complete(self, remote: RemoteFile, partial: Path, advance: Callable[[int], None]) -> None:
+        failures = 0
+        furthest = partial.stat().st_size
+        while partial.stat().st_size < remote.size:
+            await asyncio.sleep(RETRY_PAUSE_S * failures)
+            with contextlib.suppress(httpx.TransportError):
+                await self._append(remote, partial, advance)
+            reached = partial.stat().st_size
+            failures = 0 if reached > furthest else failures + 1
+            furthest = max(furthest, reached)
+            if failures == ATTEMPTS:
+                raise UnreachableError(f"The download of {remote.url} keeps breaking off.", NETWORK_HINT)
+
+    async def _append(self, remote: RemoteFile, partial: Path, advance: Callable[[int], None]) -> None:
+        held = partial.stat().st_size
+        headers = {"Range": f"bytes={held}-"} if held else {}
+        async with self._client.stream("GET", remote.url, headers=headers, follow_redirects=True) as response:
+            _check(response, remote.url)
+            with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
+                async for chunk in response.aiter_bytes():
+                    file.write(chunk)
+                    if file.tell() > remote.size:
+                        return
+                    advance(file.tell())
+
+
+def _check(response: httpx.Response, subject: str) -> None:
+    if response.is_success:
+        return
+    status = f"HTTP {response.status_code}"
+    if response.is_client_error and response.status_code not in (407, 408, 429):
+        raise RefusedError(f"{response.url.host} refused {subject} ({status})")
+    raise UnreachableError(f"{response.url.host} cannot serve downloads now ({status}).", NETWORK_HINT)
+
+
+@contextlib.asynccontextmanager
+async def connect() -> AsyncIterator[Hub]:
+    endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").strip().rstrip("/")
+    try:
+        # Sizes and ranges count the file's own bytes only where it is sent uncompressed.
+        client = httpx.AsyncClient(
+            headers={"Accept-Encoding": "identity"}, timeout=httpx.Timeout(60, connect=10)
+        )
+    except (ImportError, ValueError, OSError, httpx.InvalidURL) as error:
+        hint = "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        raise UnreachableError(f"The network settings cannot be used: {error}", hint) from error
+    try:
+        async with client:
+            yield Hub(client, endpoint)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        reason = str(error).rstrip(".") or type(error).__name__
+        raise UnreachableError(f"Could not reach {endpoint} for a model: {reason}.", NETWORK_HINT) from error

@@ -1,0 +1,128 @@
+"""SmolLM2's safetensors to GGUF, one tensor at a time."""
+
+import ctypes
+import json
+import math
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import gguf
+import ml_dtypes  # noqa: F401 (teaches numpy bfloat16)
+import numpy as np
+from gguf import GGMLQuantizationType as Kind
+from numpy.typing import NDArray
+from safetensors import safe_open
+
+Report = Callable[[int, int], None]
+ROWS_AT_ONCE = 2048
+
+
+def convert_smollm(source: Path, result: Path, weights: str, report: Report) -> None:
+    if weights == "Q8_0":
+        _write(source, result, Kind.Q8_0, report)
+        return
+    # Only llama.cpp can write K-quants, and it takes about three times as long as the draft.
+    draft = result.with_suffix(".f16")
+    _write(source, draft, Kind.F16, lambda done, total: report(done, 4 * total))
+    _quantize(draft, result, weights, lambda done, total: report(total + 3 * done, 4 * total))
+    draft.unlink()
+
+
+def _read_json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def _write(source: Path, result: Path, matrices: Kind, report: Report) -> None:
+    config = _read_json(source / "config.json")
+    writer = gguf.GGUFWriter(result, "llama")
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{matrices.name}"])
+    _describe_model(writer, config)
+    _describe_tokenizer(writer, source, config)
+    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
+    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:  # type: ignore[no-untyped-call]
+        kinds = {}
+        for key in tensors.offset_keys():
+            shape = tensors.get_slice(key).get_shape()
+            kinds[key] = matrices if len(shape) == 2 else Kind.F32
+            if not (name := names.get_name(key, try_suffixes=[".weight"])):
+                raise ValueError(f"{key} is not a tensor of a Llama model")
+            size = math.prod(gguf.quant_shape_to_byte_shape(shape, kinds[key]))
+            writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kinds[key])
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        for done, (key, kind) in enumerate(kinds.items(), 1):
+            tensor = tensors.get_tensor(key)
+            if count := heads.get(key.split(".")[-2]):
+                tensor = _pair_for_rope(tensor, count)
+            writer.write_tensor_data(_encode(tensor, kind))
+            report(done, len(kinds))
+    writer.close()
+
+
+def _pair_for_rope(projection: NDArray[Any], heads: int) -> NDArray[Any]:
+    """Transformers rotates a head's row i with row i + half; llama.cpp rotates neighbours."""
+    return projection.reshape(heads, 2, -1, projection.shape[1]).swapaxes(1, 2).reshape(projection.shape)
+
+
+def _encode(tensor: NDArray[Any], kind: Kind) -> NDArray[Any]:
+    blocks = np.split(tensor, range(ROWS_AT_ONCE, len(tensor), ROWS_AT_ONCE))
+    return np.concatenate([gguf.quantize(block.astype(np.float32), kind) for block in blocks])
+
+
+def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
+    writer.add_name("SmolLM2")
+    writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_vocab_size(config["vocab_size"])
+    writer.add_context_length(config["max_position_embeddings"])
+    writer.add_embedding_length(config["hidden_size"])
+    writer.add_feed_forward_length(config["intermediate_size"])
+    writer.add_block_count(config["num_hidden_layers"])
+    writer.add_head_count(config["num_attention_heads"])
+    writer.add_head_count_kv(config["num_key_value_heads"])
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
+    writer.add_rope_freq_base(config["rope_theta"])
+    writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
+
+
+def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
+    tokenizer = _read_json(source / "tokenizer.json")
+    vocabulary = tokenizer["model"]["vocab"]
+    tokens = sorted(vocabulary, key=vocabulary.get)
+    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    writer.add_tokenizer_model("gpt2")
+    writer.add_tokenizer_pre("smollm")
+    writer.add_token_list(tokens)
+    writer.add_token_types(
+        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
+    )
+    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_bos_token_id(config["bos_token_id"])
+    writer.add_eos_token_id(config["eos_token_id"])
+    writer.add_pad_token_id(config["pad_token_id"])
+    writer.add_add_bos_token(False)
+    writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
+
+
+def _quantize(draft: Path, result: Path, weights: str, report: Report) -> None:
+    import llama_cpp
+
+    last_line = ""
+
+    def listen(_level: int, text: bytes, _data: object) -> None:
+        nonlocal last_line
+        last_line = text.decode(errors="replace").strip() or last_line
+        if step := re.match(rb"\[ *(\d+)/ *(\d+)\]", text):
+            report(int(step[1]), int(step[2]))
+
+    listener = llama_cpp.llama_log_callback(listen)
+    llama_cpp.llama_log_set(listener, ctypes.c_void_p())
+    options = llama_cpp.llama_model_quantize_default_params()
+    options.ftype = gguf.LlamaFileType[f"MOSTLY_{weights}"]
+    options.max_buf_size = 64 * 2**20
+    if llama_cpp.llama_model_quantize(os.fsencode(draft), os.fsencode(result), ctypes.byref(options)):
+        raise RuntimeError(last_line)
