@@ -4,6 +4,7 @@ import click
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
+from pegboard.tui.cli.models import models
 from pegboard.tui.cli.options import continue_option, with_config
 from pegboard.tui.cli.output import report
 
@@ -17,6 +18,9 @@ def pegboard(config: Config, resume: bool) -> None:
         from pegboard.tui.app import PegboardApp
 
         PegboardApp(config, resume=resume).run()
+
+
+pegboard.add_command(models)
 
 
 def main() -> None:

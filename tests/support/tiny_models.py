@@ -1,0 +1,130 @@
+"""Random-weight models with Qwen3.5's real vocabulary: real llama.cpp behaviour at almost no cost."""
+
+import functools
+import hashlib
+import json
+from pathlib import Path
+
+import gguf
+import numpy as np
+
+from support import llama_source
+
+WIDTH = 64
+HEADS = 2
+HEAD = WIDTH // HEADS
+STATE = 16  # the size of a recurrent head
+
+
+def hybrid_model():
+    """Three recurrent layers and one of attention, so its cache cannot be rewound."""
+    return _model("qwen35", llama_source.template("Qwen3.5-4B.jinja"), _hybrid)
+
+
+def transformer_model(template=None):
+    """Two layers of attention. `template` is the text of a chat template; None leaves it out."""
+    return _model("llama", template, _transformer)
+
+
+def _model(architecture, template, add_layers):
+    def write(path):
+        writer = gguf.GGUFWriter(path, architecture)
+        weights = _Weights(writer)
+        size = _add_vocabulary(writer)
+        if template is not None:
+            writer.add_chat_template(template)
+        writer.add_context_length(32768)
+        writer.add_embedding_length(WIDTH)
+        writer.add_feed_forward_length(WIDTH)
+        writer.add_head_count(HEADS)
+        writer.add_head_count_kv(HEADS)
+        writer.add_layer_norm_rms_eps(1e-6)
+        writer.add_rope_dimension_count(HEAD)
+        # The embeddings double as the output. Small ones keep the last token from predicting itself.
+        weights.matrix("token_embd", size, gain=0.5, kind=gguf.GGMLQuantizationType.F16)
+        weights.vector("output_norm.weight", WIDTH, 4)
+        add_layers(writer, weights)
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_tensors_to_file()
+        writer.close()
+
+    recipe = hashlib.sha256(Path(__file__).read_bytes() + repr(template).encode()).hexdigest()[:12]
+    return llama_source.cached(f"tiny-{architecture}-{recipe}.gguf", write)
+
+
+class _Weights:
+    def __init__(self, writer):
+        self._writer = writer
+        self._random = np.random.default_rng(0)
+
+    def matrix(self, name, rows, columns=WIDTH, gain=1.0, kind=gguf.GGMLQuantizationType.F32):
+        """At a gain of 1 a product is as large as its input, so every layer matters to the logits."""
+        values = self._random.standard_normal((rows, columns), np.float32) * (gain / columns**0.5)
+        self._writer.add_tensor(f"{name}.weight", gguf.quantize(values, kind))
+
+    def vector(self, name, size, value=1):
+        self._writer.add_tensor(name, np.full(size, value, np.float32))
+
+    def feed_forward(self, block):
+        for part in ("gate", "up", "down"):
+            self.matrix(f"{block}.ffn_{part}", WIDTH)
+
+    def attention(self, block, query_rows):
+        self.matrix(f"{block}.attn_q", query_rows, gain=2)  # sharper attention, so that order tells
+        for part in ("k", "v", "output"):
+            self.matrix(f"{block}.attn_{part}", WIDTH)
+
+
+def _transformer(writer, weights):
+    writer.add_block_count(2)
+    for block in ("blk.0", "blk.1"):
+        weights.vector(f"{block}.attn_norm.weight", WIDTH)
+        weights.vector(f"{block}.ffn_norm.weight", WIDTH)
+        weights.attention(block, WIDTH)
+        weights.feed_forward(block)
+
+
+def _hybrid(writer, weights):
+    inner = HEADS * STATE
+    writer.add_block_count(4)
+    writer.add_rope_dimension_sections([6, 5, 5, 0])
+    writer.add_ssm_conv_kernel(4)
+    writer.add_ssm_inner_size(inner)
+    writer.add_ssm_state_size(STATE)
+    writer.add_ssm_time_step_rank(HEADS)
+    writer.add_ssm_group_count(HEADS)
+    for block in ("blk.0", "blk.1", "blk.2", "blk.3"):
+        weights.vector(f"{block}.attn_norm.weight", WIDTH)
+        weights.vector(f"{block}.post_attention_norm.weight", WIDTH)
+        weights.feed_forward(block)
+    for block in ("blk.0", "blk.1", "blk.2"):
+        weights.matrix(f"{block}.attn_qkv", 3 * inner)
+        weights.matrix(f"{block}.attn_gate", inner)
+        weights.matrix(f"{block}.ssm_conv1d", 3 * inner, 4)
+        weights.matrix(f"{block}.ssm_alpha", HEADS)
+        weights.matrix(f"{block}.ssm_beta", HEADS)
+        weights.matrix(f"{block}.ssm_out", WIDTH, inner)
+        weights.vector(f"{block}.ssm_dt.bias", HEADS, 0)
+        weights.vector(f"{block}.ssm_a", HEADS, -0.01)  # a slow decay, so that the state remembers
+        weights.vector(f"{block}.ssm_norm.weight", STATE)
+    weights.attention("blk.3", 2 * WIDTH)  # the query comes with a gate
+    weights.vector("blk.3.attn_q_norm.weight", HEAD, 2)
+    weights.vector("blk.3.attn_k_norm.weight", HEAD)
+
+
+def _add_vocabulary(writer):
+    fields = _vocabulary_fields()
+    for key, (value, types) in fields.items():
+        writer.add_key_value(key, value, *map(gguf.GGUFValueType, types))
+    return len(fields["tokenizer.ggml.tokens"][0])
+
+
+@functools.cache
+def _vocabulary_fields():
+    def extract(path):  # reading the GGUF takes many seconds
+        reader = gguf.GGUFReader(llama_source.vocabulary("ggml-vocab-qwen35.gguf"))
+        fields = {key: field for key, field in reader.fields.items() if key.startswith("tokenizer.ggml.")}
+        path.write_text(json.dumps({key: (field.contents(), field.types) for key, field in fields.items()}))
+
+    return json.loads(llama_source.cached("qwen35-vocabulary.json", extract).read_text())
