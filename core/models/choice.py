@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import hashlib
+import itertools
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
@@ -137,31 +138,35 @@ def _candidates(config: Config) -> list[ChatEntry]:
 async def _first_available(
     candidates: list[ChatEntry], config: Config, emit: Emit, *, repair: bool = False
 ) -> ChatEntry:
-    entry, *others = candidates
     try:
-        await _ensure(entry, config, emit, repair=repair)
-    except RefusedError as refusal:
-        if not others:
-            raise
-        hint = f"Falling back to {others[0].name}. `pegboard models pull` tries the default again."
-        emit(Notice(refusal.message, hint))
-        _remember(others[0], config)
-        return await _first_available(others, config, emit, repair=repair)
+        entry = await _first_served(candidates, config, emit, repair)
     except UnreachableError as error:
         # This says nothing about what the hub serves, so it is not remembered.
-        spares = (*others, *registry().chat.values())
+        spares = (*candidates, *registry().chat.values())
         if repair or not (spare := next((other for other in spares if _is_ready(other, config)), None)):
             raise
         emit(Notice(error.message, f"Using {spare.name}, which is already here."))
         return spare
-    if repair:
+    if repair or entry is not candidates[0]:
         _remember(entry, config)
     return entry
 
 
+async def _first_served(candidates: list[ChatEntry], config: Config, emit: Emit, repair: bool) -> ChatEntry:
+    for entry, following in itertools.pairwise(candidates):
+        try:
+            await _ensure(entry, config, emit, repair=repair)
+            return entry
+        except RefusedError as refusal:
+            hint = f"Falling back to {following.name}. `pegboard models pull` tries the default again."
+            emit(Notice(refusal.message, hint))
+    await _ensure(candidates[-1], config, emit, repair=repair)
+    return candidates[-1]
+
+
 def _remember(entry: ChatEntry, config: Config) -> None:
     path = config.folders.models / CHOICE_FILE
-    if read_record(path, Choice) != (choice := Choice(VERSION, entry.name)):
+    if read_record(path, Choice) != (choice := Choice(VERSION, entry.name)):  # refuses a newer version
         with contextlib.suppress(StoreError):  # forgetting costs one more request
             write_record(path, choice)
 

@@ -20,7 +20,9 @@ from pegboard.core.models.registry import TOKENIZER, ChatEntry, Entry, Source
 from pegboard.core.models.store import Slot
 from pegboard.core.text import one_line
 
-DISK_HINT = "Free some space, or set PEGBOARD_MODELS to a writable folder on another disk. A download resumes."
+DISK_HINT = (
+    "Free some space, or set PEGBOARD_MODELS to a writable folder on another disk. A download resumes."
+)
 REPORT_EVERY_S = 0.1
 
 

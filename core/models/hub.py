@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import os
 import re
+import ssl
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from urllib.parse import quote
@@ -22,6 +23,7 @@ NETWORK_HINT = "Check the network and try again; a download resumes. HF_ENDPOINT
 
 
 class RemoteFile(Struct, frozen=True):
+    name: str
     url: str
     size: int
     checksum: str  # SHA-256 for a large file, git's blob SHA-1 for a small one
@@ -58,7 +60,10 @@ class Hub:
             size = headers.get("x-linked-size", "")
             if response.next_request is None:
                 _check(response, repository)
-                checksum, size = checksum or headers.get("etag", ""), size or headers.get("content-length", "")
+                checksum, size = (
+                    checksum or headers.get("etag", ""),
+                    size or headers.get("content-length", ""),
+                )
                 break
             if checksum and size:
                 break
@@ -69,7 +74,7 @@ class Hub:
                 f"{request.url.host} gave no size and checksum for {file}, so it cannot be verified.",
                 "Check that the network needs no sign-in, and that HF_ENDPOINT, if set, names a hub.",
             )
-        return RemoteFile(url, int(size), checksum)
+        return RemoteFile(f"{repository}/{file}", url, int(size), checksum)
 
     async def download(self, remote: RemoteFile, target: Path, advance: Callable[[int], None]) -> None:
         """`advance` is told how many of the file's bytes are on disk."""
@@ -87,7 +92,7 @@ class Hub:
         partial.unlink()
         if not resumed:
             raise ModelError(
-                f"{remote.url} arrived damaged: its checksum is wrong, so it was discarded.",
+                f"{remote.name} arrived damaged: its checksum is wrong, so it was discarded.",
                 "Try again. If it happens again, a proxy or mirror is altering the file.",
             )
         await self.download(remote, target, advance)  # the fault may lie in what an earlier run left
@@ -97,19 +102,19 @@ class Hub:
         furthest = partial.stat().st_size
         while partial.stat().st_size < remote.size:
             await asyncio.sleep(RETRY_PAUSE_S * failures)
-            with contextlib.suppress(httpx.TransportError):
+            with contextlib.suppress(httpx.TransportError, ssl.SSLError):
                 await self._append(remote, partial, advance)
             reached = partial.stat().st_size
             failures = 0 if reached > furthest else failures + 1
             furthest = max(furthest, reached)
             if failures == ATTEMPTS:
-                raise UnreachableError(f"The download of {remote.url} keeps breaking off.", NETWORK_HINT)
+                raise UnreachableError(f"The download of {remote.name} keeps breaking off.", NETWORK_HINT)
 
     async def _append(self, remote: RemoteFile, partial: Path, advance: Callable[[int], None]) -> None:
         held = partial.stat().st_size
         headers = {"Range": f"bytes={held}-"} if held else {}
         async with self._client.stream("GET", remote.url, headers=headers, follow_redirects=True) as response:
-            _check(response, remote.url)
+            _check(response, remote.name)
             with partial.open("ab" if response.status_code == httpx.codes.PARTIAL_CONTENT else "wb") as file:
                 async for chunk in response.aiter_bytes():
                     file.write(chunk)
@@ -141,6 +146,7 @@ async def connect() -> AsyncIterator[Hub]:
     try:
         async with client:
             yield Hub(client, endpoint)
-    except (httpx.HTTPError, httpx.InvalidURL) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ssl.SSLError) as error:
         reason = str(error).rstrip(".") or type(error).__name__
-        raise UnreachableError(f"Could not reach {endpoint} for a model: {reason}.", NETWORK_HINT) from error
+        address = re.sub("//.*@", "//", endpoint)  # without a mirror's password
+        raise UnreachableError(f"Could not reach {address} for a model: {reason}.", NETWORK_HINT) from error

@@ -95,6 +95,8 @@ def _matches(path: Path, expected: Fingerprint | None, thorough: bool) -> bool:
     try:
         if expected is None or path.stat().st_size != expected.size:
             return False
-        return Fingerprint.of(path) == expected if thorough else path.suffix != ".gguf" or starts_as_gguf(path)
+        return (
+            Fingerprint.of(path) == expected if thorough else path.suffix != ".gguf" or starts_as_gguf(path)
+        )
     except OSError as error:
         raise ModelError(f"Could not read {path}: {error.strerror}.", "Check its permissions.") from error
