@@ -31,7 +31,7 @@ def build_encoder(source: Path) -> onnx.ModelProto:
     design = config["model_type"], config["hidden_act"], config.get("position_embedding_type", "absolute")
     if design != ("bert", "gelu", "absolute"):
         raise ValueError(f"only BERT with GELU and absolute positions is supported, not {design}")
-    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:  # type: ignore[no-untyped-call]
+    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:
         return _Encoder(config, tensors).model()
 
 

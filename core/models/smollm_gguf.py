@@ -43,7 +43,7 @@ def _write(source: Path, result: Path, matrices: Kind, report: Report) -> None:
     _describe_tokenizer(writer, source, config)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:  # type: ignore[no-untyped-call]
+    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:
         kinds = {}
         for key in tensors.offset_keys():
             shape = tensors.get_slice(key).get_shape()
