@@ -25,11 +25,13 @@ class Http(Struct, frozen=True):
 
 class Command(Struct, frozen=True):
     argv: tuple[str, ...]
+    env: dict[str, str] = {}
 
 
 class Python(Struct, frozen=True):
     script: Path
     function: str
+    env: dict[str, str] = {}
 
 
 Action = Http | Command | Python
@@ -60,6 +62,7 @@ class Plugin(Struct, frozen=True):
     digest: str  # of the manifest and its scripts: what the user's trust is tied to
     description: str = ""
     bundled: bool = False
+    manifest_digest: str = ""  # of the manifest alone
 
 
 class Problem(Struct, frozen=True):

@@ -4,9 +4,11 @@ import click
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
+from pegboard.tui.cli.call import call
 from pegboard.tui.cli.models import models
 from pegboard.tui.cli.options import continue_option, with_config
 from pegboard.tui.cli.output import report
+from pegboard.tui.cli.plugins import plugins
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -20,7 +22,9 @@ def pegboard(config: Config, resume: bool) -> None:
         PegboardApp(config, resume=resume).run()
 
 
+pegboard.add_command(call)
 pegboard.add_command(models)
+pegboard.add_command(plugins)
 
 
 def main() -> None:

@@ -1,0 +1,67 @@
+"""What the user has agreed to, kept between runs."""
+
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.errors import StoreError
+from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.text import well_formed
+
+VERSION = 1
+
+
+class Grant(Struct, frozen=True):
+    """Trust in one version of a plugin."""
+
+    digest: str
+    always: tuple[str, ...] = ()  # its `write` tools that run unasked
+
+
+class _Versioned(Struct):
+    version: int
+
+
+class _Stored(_Versioned):
+    plugins: dict[str, Grant] = {}  # by the manifest's path
+
+
+class Approvals:
+    """Reads the file for each question, so that instances see each other's answers."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+
+    def find(self, manifest: Path, digest: str) -> Grant | None:
+        grant = self._read().plugins.get(_key(manifest))
+        return grant if grant and grant.digest == digest else None
+
+    def grant(self, manifest: Path, digest: str, always: tuple[str, ...] = ()) -> None:
+        from filelock import FileLock
+
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(self._path.with_suffix(".lock"), timeout=10):
+                stored = self._read()
+                earlier = self.find(manifest, digest) or Grant(digest)
+                stored.plugins[_key(manifest)] = Grant(digest, tuple(sorted({*earlier.always, *always})))
+                write_atomically(self._path, msgspec.json.format(msgspec.json.encode(stored)))
+        except OSError as error:
+            raise StoreError(f"Could not write {self._path}: {error}.", DISK_HINT) from error
+
+    def _read(self) -> _Stored:
+        try:
+            text = self._path.read_text(encoding="utf-8-sig")
+            if msgspec.json.decode(text, type=_Versioned).version > VERSION:
+                raise StoreError(f"{self._path} is from a newer Pegboard.", "Upgrade Pegboard.")
+            return msgspec.json.decode(text, type=_Stored)
+        except FileNotFoundError:
+            return _Stored(VERSION)
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            hint = "Delete it, and Pegboard will ask about each plugin again."
+            raise StoreError(f"Could not read {self._path}: {error}.", hint) from error
+
+
+def _key(manifest: Path) -> str:
+    return well_formed(str(manifest.parent.resolve() / manifest.name))

@@ -1,0 +1,87 @@
+"""Turning a manifest's bytes into plain JSON values, within limits."""
+
+import gc
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from pegboard.core.manifests.limits import MAX_BYTES, MAX_DEPTH, ManifestError, too_deep
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ManifestError(f"The file is larger than {MAX_BYTES >> 20} MB.", "Split it into several.")
+        return path.read_bytes()
+    except OSError as error:
+        raise ManifestError(f"The file cannot be read: {error.strerror}.") from error
+
+
+def parse(content: bytes, suffix: str) -> Any:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ManifestError("The file is not UTF-8 text.", "Save it as UTF-8.", line) from error
+    if "\0" in text:
+        raise ManifestError("The file is not UTF-8 text.", "Save it as UTF-8.")
+    if not text or text.isspace():
+        raise ManifestError("The file is empty.", "Add a tool to it, or delete it.")
+    try:
+        document = PARSERS[suffix.lower()](text)
+    except RecursionError:
+        raise too_deep() from None
+    _check_depth(document)
+    return document
+
+
+def _check_depth(document: Any) -> None:
+    level = [document]
+    for _ in range(MAX_DEPTH + 1):
+        # The members of every list and dict, several times as fast as a loop in Python.
+        if not (level := gc.get_referents(*level)):
+            return
+    raise too_deep()
+
+
+def _as_json(document: Any) -> Any:
+    """Dates and keys that are numbers become text, as they would be in JSON."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(document))
+    except (TypeError, ValueError, msgspec.MsgspecError) as error:
+        raise ManifestError(f"A key or value has no JSON form: {error}.", "Put it in quotes.") from error
+
+
+def _json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError as error:
+        reason, _, place = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
+        line = text.encode().count(b"\n", 0, int(place[:-1]) if place else None) + 1
+        hint = "JSON has no comments or trailing commas, and its text is in straight double quotes."
+        raise ManifestError(f"Not valid JSON: {reason}.", hint, line) from error
+
+
+def _toml(text: str) -> Any:
+    if re.search(rf"(?m)^[ \t\[]*+(?:[\w\"' -]++\.){{{MAX_DEPTH}}}[\w\"'. -]*+[=\]]", text):
+        raise too_deep()  # tomllib takes quadratic time over a long dotted key
+    try:
+        document = tomllib.loads(text)
+    except ValueError as error:
+        found = re.search(r"at line (\d+)", str(error))
+        line = int(found[1]) if found else text.count("\n") + 1
+        raise ManifestError(f"Not valid TOML: {error}.", "Correct that line.", line) from error
+    return _as_json(document)
+
+
+def _yaml(text: str) -> Any:
+    from pegboard.core.manifests.yaml_documents import load
+
+    return _as_json(load(text))
+
+
+PARSERS: dict[str, Callable[[str], Any]] = {".toml": _toml, ".json": _json, ".yaml": _yaml, ".yml": _yaml}

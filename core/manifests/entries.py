@@ -1,0 +1,166 @@
+"""One entry of a manifest's `tools`, made into a `Tool`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pegboard.core.manifests.keys import Keys
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.tools import Action, Command, Example, Http, Python, Schema, Tool
+
+T = TypeVar("T")
+Scalar = str | bool | int | float
+METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
+
+
+class Shared(Struct):
+    """The top of a manifest."""
+
+    tools: list[Any]
+    name: str | None = None
+    description: str = ""
+    group: str = ""
+    tags: tuple[str, ...] = ()
+    env: dict[str, Scalar] = {}
+
+
+class _Http(Struct):
+    url: str
+    method: str = "GET"
+    headers: dict[str, Scalar] = {}
+
+
+class _Entry(Struct):
+    name: str
+    description: str
+    parameters: Schema | None = None
+    inputschema: Schema | None = None
+    effect: str = "write"
+    tags: tuple[str, ...] = ()
+    examples: tuple[str | Example, ...] = ()
+    group: str = ""
+    hidden: bool = False
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30
+    env: dict[str, Scalar] = {}
+    http: _Http | None = None
+    command: tuple[Scalar, ...] | None = None
+    python: str | None = None
+    agent: Any = None
+
+
+_PASSED_OVER = ("choices", "unlocks", "title", "annotations", "outputschema", "icons", "execution")
+_ENTRY_KEYS = frozenset((*_Entry.__struct_fields__, *_PASSED_OVER))
+_HTTP_KEYS = frozenset(_Http.__struct_fields__)
+_EXAMPLE_KEYS = frozenset(Example.__struct_fields__)
+
+
+def convert(table: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(table, kind, strict=False)
+    except msgspec.ValidationError as error:
+        reason = str(error).replace("Object missing required field", "It needs a").replace("$.", "")
+        is_command = reason.endswith("`command`")
+        hint = 'Write a list, such as ["ls", "-l"]: no shell is used.' if is_command else ""
+        raise ManifestError(f"{reason}.", hint) from error
+
+
+def checked_name(name: str) -> str:
+    if not name.strip() or not name.isprintable() or len(name) > 200:
+        raise ManifestError("A name must be 1 to 200 printable characters.")
+    return name.strip()
+
+
+def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Keys) -> Tool:
+    table = keys.tidy(table, _ENTRY_KEYS)
+    if isinstance(table, dict):
+        if "http" in table:
+            table["http"] = keys.tidy(table["http"], _HTTP_KEYS)
+        if isinstance(table.get("examples"), list):
+            table["examples"] = [keys.tidy(example, _EXAMPLE_KEYS) for example in table["examples"]]
+    entry = convert(table, _Entry)
+    effect = entry.effect.strip().lower()
+    if effect not in ("read", "write"):
+        raise ManifestError('Its effect must be "read" or "write".')
+    parameters = _parameters(entry)
+    return Tool(
+        plugin=plugin,
+        name=checked_name(entry.name),
+        description=entry.description.strip(),
+        parameters=parameters,
+        action=_action(entry, shared, parameters, manifest),
+        effect="read" if effect == "read" else "write",
+        tags=tuple(dict.fromkeys(shared.tags + entry.tags)),
+        examples=tuple([Example(each) if isinstance(each, str) else each for each in entry.examples]),
+        group=entry.group or shared.group,
+        hidden=entry.hidden,
+        timeout=entry.timeout,
+    )
+
+
+def _parameters(entry: _Entry) -> Schema:
+    """Checks only the outline that every reader relies on. The full check waits for a call."""
+    schema = entry.parameters or entry.inputschema or {}
+    hint = 'Write { type = "object", properties = { NAME = { type = "string" } }, required = ["NAME"] }.'
+    if schema.get("type", "object") != "object" or not isinstance(schema.get("properties", {}), dict):
+        raise ManifestError("Its parameters must be the JSON Schema of an object.", hint)
+    if "properties" not in schema and any(
+        isinstance(value, dict) and "type" in value and key != "additionalProperties"
+        for key, value in schema.items()
+    ):
+        raise ManifestError("Its parameters belong under `properties`.", hint)
+    required = schema.get("required", [])
+    if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
+        raise ManifestError("`required` must be a list of names.", hint)
+    schema.setdefault("type", "object")
+    schema.setdefault("properties", {})
+    return schema
+
+
+def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -> Action:
+    if entry.agent is not None:
+        raise ManifestError("`agent` tools are not supported.", "Use `http`, `command` or `python`.")
+    if (entry.http, entry.command, entry.python).count(None) != 2:
+        raise ManifestError("It needs exactly one way to run.", "Give `http`, `command` or `python`.")
+    if entry.http:
+        return _http(entry.http, parameters)
+    env = _texts(shared.env | entry.env)
+    if entry.python is not None:
+        script, _, function = entry.python.strip().rpartition(":")
+        if not script or not function.isidentifier():
+            raise ManifestError("`python` must name a file and a function.", 'Write "shop.py:orders".')
+        return Python(manifest.parent / script, function, env)
+    argv = tuple([_text(word) for word in entry.command or ()])
+    if not argv or not argv[0] or _takes_argument(argv[0], parameters):
+        raise ManifestError("`command` must start with a program, which no argument may choose.")
+    return Command(argv, env)
+
+
+def _http(http: _Http, parameters: Schema) -> Http:
+    url, method = http.url.strip(), http.method.strip().upper()
+    origin = re.match(r"(?i)https?://[^/?#]+|\$\{[^}]+\}[^/?#]*", url)
+    if not origin:
+        raise ManifestError("Its url must start with http:// or https://.")
+    if method not in METHODS:
+        raise ManifestError(f"Its method must be one of {', '.join(METHODS)}.")
+    headers = _texts(http.headers)
+    hosts = [origin[0], *(value for name, value in headers.items() if name.lower() == "host")]
+    if any(_takes_argument(host, parameters) for host in hosts):
+        raise ManifestError("An argument may not choose the host.", "Write the host out, or use ${VAR}.")
+    return Http(url, method, headers)
+
+
+def _takes_argument(text: str, parameters: Schema) -> bool:
+    return "{" in text and any(
+        n in parameters["properties"] for n in re.findall(r"(?<!\$)\{([^{}]+)\}", text)
+    )
+
+
+def _text(value: Scalar) -> str:
+    return value if isinstance(value, str) else str(value).lower()
+
+
+def _texts(table: dict[str, Scalar]) -> dict[str, str]:
+    return {name: _text(value) for name, value in table.items()}

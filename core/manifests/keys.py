@@ -1,0 +1,29 @@
+"""Matching a table's keys to the known ones."""
+
+import difflib
+from collections.abc import Collection
+from typing import Any
+
+
+class Keys:
+    """Forgives letter case, and remembers each unknown key once with a suggestion."""
+
+    def __init__(self) -> None:
+        self.unknown: dict[str, str] = {}
+
+    def tidy(self, table: Any, known: frozenset[str]) -> Any:
+        if not isinstance(table, dict) or known.issuperset(table):
+            return table
+        tidied = {}
+        for key, value in table.items():
+            name = key if key in known else key.strip().lower()
+            if name in known:
+                tidied[name] = value
+            elif key not in self.unknown and not name.startswith(("x-", "$", "_")):
+                self.unknown[key] = suggest(name, known) if len(self.unknown) < 50 else ""
+        return tidied
+
+
+def suggest(word: str, known: Collection[str]) -> str:
+    close = difflib.get_close_matches(word[:200], known, n=1, cutoff=0.7)
+    return f'Did you mean "{close[0]}"?' if close else ""

@@ -1,0 +1,92 @@
+"""A manifest file, made into a plugin and its problems."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.manifests import documents
+from pegboard.core.manifests.entries import Shared, checked_name, convert, read_tool
+from pegboard.core.manifests.keys import Keys
+from pegboard.core.manifests.limits import MAX_PROBLEMS, ManifestError
+from pegboard.core.text import one_line
+from pegboard.core.tools import Plugin, Problem, Tool
+
+RESERVED_NAME = "pegboard"
+_TOP_KEYS = frozenset((*Shared.__struct_fields__, "nextcursor"))
+_OTHER_KINDS = {
+    "mcpServers": "MCP server configs",
+    "servers": "MCP server configs",
+    "openapi": "OpenAPI documents",
+    "swagger": "OpenAPI documents",
+}
+
+
+class Manifest(Struct, frozen=True):
+    plugin: Plugin | None  # None for a file of comments only
+    problems: tuple[Problem, ...] = ()
+
+
+def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugin | None = None) -> Manifest:
+    """Raises `ManifestError` if nothing can be used. A broken tool keeps its `previous` version."""
+    document = documents.parse(content, path.suffix)
+    if document is None or document == {}:
+        return Manifest(None)
+    keys = Keys()
+    shared = _read_top(document, keys)
+    name = checked_name(default_name if shared.name is None else shared.name)
+    if name.lower() == RESERVED_NAME:
+        raise ManifestError(f'The plugin name "{RESERVED_NAME}" is reserved.', "Choose another.")
+
+    before = {tool.name: tool for tool in previous.tools} if previous and previous.name == name else {}
+    digest = hashlib.sha256(content)
+    tools: dict[str, Tool] = {}
+    problems = []
+    for number, table in enumerate(shared.tools, 1):
+        try:
+            tool = read_tool(table, name, shared, path, keys)
+            if tool.name in tools:
+                raise ManifestError("An earlier tool in this file has that name.", "Rename one.")
+            tools[tool.name] = before[tool.name] if before.get(tool.name) == tool else tool
+        except ManifestError as error:
+            called = table.get("name") if isinstance(table, dict) else None
+            label = f'"{one_line(called, 80)}"' if isinstance(called, str) else number
+            message = f"Tool {label}: {error.message}"
+            if isinstance(called, str) and called in before and called not in tools:
+                tools[called] = before[called]
+                digest.update(msgspec.json.encode(before[called], enc_hook=str))
+                message += " Its last good version is in use."
+            problems.append(Problem(str(path), message, error.hint))
+
+    ignored = [
+        Problem(str(path), f'The unknown key "{one_line(key, 80)}" is ignored.', hint)
+        for key, hint in keys.unknown.items()
+    ]
+    text_digest = digest.hexdigest()
+    plugin = Plugin(
+        name, path, tuple(tools.values()), text_digest, shared.description, manifest_digest=text_digest
+    )
+    return Manifest(plugin, _first_few(ignored + problems))
+
+
+def _read_top(document: Any, keys: Keys) -> Shared:
+    table = keys.tidy(document, _TOP_KEYS)
+    if isinstance(table, dict) and "tools" in table:
+        if isinstance(table["tools"], dict):
+            raise ManifestError("`tools` must be a list.", "In TOML, start each tool with [[tools]].")
+        return convert(table, Shared)
+    for key in reversed(_OTHER_KINDS):  # an OpenAPI document has `servers` too
+        if isinstance(document, dict) and key in document:
+            hint = "Describe each tool in a manifest, with `http`, `command` or `python`."
+            raise ManifestError(f"{_OTHER_KINDS[key]} are not supported.", hint)
+    hint = next((hint for hint in keys.unknown.values() if "tools" in hint), "Put each tool in that list.")
+    raise ManifestError("The file has no `tools` list at its top level.", hint)
+
+
+def _first_few(problems: list[Problem]) -> tuple[Problem, ...]:
+    if len(problems) <= MAX_PROBLEMS:
+        return tuple(problems)
+    rest = Problem(problems[0].path, f"The file has {len(problems) - MAX_PROBLEMS:,} more problems.")
+    return (*problems[:MAX_PROBLEMS], rest)

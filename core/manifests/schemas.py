@@ -1,0 +1,77 @@
+"""Checking a tool's schema, and arguments against it. Nothing is ever fetched."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import regex
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+
+from pegboard.core.text import one_line
+from pegboard.core.tools import Arguments, Schema
+
+_PATTERN_SECONDS = 0.2
+
+
+def schema_fault(schema: Schema) -> str | None:
+    """Why the schema is not JSON Schema."""
+    draft = _draft(schema)
+    try:
+        error = best_match(draft(draft.META_SCHEMA).iter_errors(schema))
+    except RecursionError:
+        return "it is nested too deeply"
+    return _describe(error) if error else None
+
+
+def argument_fault(schema: Schema, arguments: Arguments) -> str | None:
+    """Why the arguments fail the schema, in words that a small model can act on."""
+    # Without `$schema`, a reference to the root stays with our validator.
+    root = {key: value for key, value in schema.items() if key != "$schema"}
+    try:
+        error = best_match(_guarded(_draft(schema))(root, registry=Registry()).iter_errors(arguments))
+    except RecursionError:
+        return "The tool's schema refers to itself without end."
+    except Unresolvable as unresolved:
+        return f"The tool's schema refers to {one_line(unresolved.ref, 80)}, which it does not hold."
+    except Exception as failure:  # jsonschema may raise anything on a faulty schema
+        return f"The tool's schema is faulty: {schema_fault(schema) or failure}."
+    return f"{_describe(error)}." if error else None
+
+
+def _describe(error: ValidationError) -> str:
+    value = repr(error.instance)
+    reason = one_line(error.message.replace(value, one_line(value, 60), 1), 200)
+    place = ".".join(map(str, error.absolute_path))
+    return f"{one_line(place, 80)}: {reason}" if place else reason
+
+
+def _draft(schema: Schema) -> Any:
+    if not isinstance(schema.get("$schema"), str):
+        return Draft202012Validator
+    return validators.validator_for(schema, default=Draft202012Validator)
+
+
+@functools.cache
+def _guarded(draft: Any) -> Any:
+    def follow(validator: Any, reference: str, value: Any, schema: Schema) -> Iterator[ValidationError]:
+        try:
+            yield from draft.VALIDATORS["$ref"](validator, reference, value, schema)
+        except Unresolvable:
+            if reference.startswith("#"):  # a reference to another document admits any value
+                raise
+
+    return validators.extend(draft, {"$ref": follow, "pattern": _match})  # type: ignore[no-untyped-call]
+
+
+def _match(_validator: Any, pattern: str, value: Any, _schema: Schema) -> Iterator[ValidationError]:
+    """Unlike `re`, `regex` knows JavaScript's \\p{L} and can give up on a pattern that backtracks."""
+    # In JSON Schema, $ does not match before a final line break.
+    exact = regex.sub(r"(?<!\\)\$\Z", r"\\Z", pattern)
+    try:
+        if isinstance(value, str) and not regex.search(exact, value, timeout=_PATTERN_SECONDS):
+            yield ValidationError(f"{value!r} does not match the pattern {pattern}")
+    except TimeoutError:
+        yield ValidationError(f"{value!r} takes too long to match with the pattern {pattern}")

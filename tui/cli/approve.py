@@ -1,0 +1,63 @@
+"""Asking for approval on the terminal."""
+
+import asyncio
+import contextlib
+import json
+import os
+import sys
+import threading
+
+import click
+
+from pegboard.core.text import printable
+from pegboard.core.tools import Answer, Approval, Approver
+
+_KEYBOARD = "CONIN$" if os.name == "nt" else "/dev/tty"
+_ANSWERS: dict[str, Answer] = {"y": "once", "yes": "once", "a": "always", "always": "always"}
+
+
+def terminal_approver() -> Approver | None:
+    """None where nobody would see the question. Piped input is never taken for an answer."""
+    if not sys.stderr.isatty():
+        return None
+    try:
+        os.close(_open_keyboard())
+    except OSError:
+        return None
+    return _ask
+
+
+def _question(approval: Approval) -> str:
+    runs = [f"  {run}" for run in approval.runs]
+    if approval.kind == "trust":
+        lines = [
+            f"The plugin {approval.tool.plugin} is new or has changed ({approval.path}). It runs:",
+            *runs,
+        ]
+        lines.append("Trust it? [y]es, [N]o: ")
+    else:
+        arguments = json.dumps(approval.arguments, ensure_ascii=False)
+        lines = [f"{approval.tool.id} may change things. It runs:", *runs, f"  with {arguments}"]
+        lines.append("Run it? [y]es, [a]lways, [N]o: ")
+    # A line break in a manifest's text could pass for a line of ours.
+    return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
+
+
+async def _ask(approval: Approval) -> Answer:
+    click.echo(_question(approval), nl=False, err=True)
+    loop = asyncio.get_running_loop()
+    typed: asyncio.Queue[bytes] = asyncio.Queue()
+
+    def read() -> None:
+        line = b""
+        with contextlib.suppress(OSError), open(_open_keyboard(), "rb", buffering=0) as keyboard:
+            line = keyboard.readline()
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            loop.call_soon_threadsafe(typed.put_nowait, line)
+
+    threading.Thread(target=read, daemon=True).start()  # Ctrl+C would have to wait for a pool's thread
+    return _ANSWERS.get((await typed.get()).decode(errors="replace").strip().lower(), "deny")
+
+
+def _open_keyboard() -> int:
+    return os.dup(0) if os.isatty(0) else os.open(_KEYBOARD, os.O_RDONLY)
