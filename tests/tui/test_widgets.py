@@ -1,0 +1,230 @@
+"""What the screen makes of events. The assistant is never started here."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+import pytest
+from textual.events import Paste
+
+from pegboard.core import events
+from pegboard.core.assistant import Assistant
+from pegboard.core.events import OfferedTool
+from pegboard.core.tools import Approval, Problem, Tool
+from pegboard.tui.app import PegboardApp
+from pegboard.tui.widgets.call_card import CallCard
+from pegboard.tui.widgets.entries import Reply
+from pegboard.tui.widgets.transcript import MOST_ENTRIES
+from support.tui import HOSTILE, HOSTILE_SHOWN, click_text, drawn, sees, until, words
+
+TICKET = OfferedTool("office", "open_ticket", 0.62, "words: fix")
+RESET = OfferedTool("office", "reset_printer", 0.86, "meaning")
+WEATHER = OfferedTool("sky", "weather", 0.21, "meaning")
+WRITE = Approval(
+    "call", Tool("notes", "add", "Add a note."), {"text": "oats"}, "/p/notes.toml", ("jot {text}",)
+)
+
+
+@pytest.fixture
+def opened(config, monkeypatch):
+    async def never(self, resume):
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(Assistant, "start", never)
+
+    @asynccontextmanager
+    async def open_app(*shown, size=(120, 36)):
+        app = PegboardApp(config)
+        async with app.run_test(size=size, notifications=True) as pilot:
+            for event in shown:
+                app.screen.show(event)
+            await pilot.pause()
+            yield pilot, app.screen
+
+    return open_app
+
+
+async def test_the_panel_gives_the_catalogue_and_its_problems(opened):
+    problems = [Problem(f"/p/{name}/plugin.toml", "No name.", "Add one.", 3) for name in "abc"]
+    async with opened(events.CatalogueChanged(1203, 14, problems, ["/p"])) as (pilot, chat):
+        await sees(pilot, "1,203 tools on the board 14 plugins /p ✗ a/plugin.toml:3 No name.", chat.catalogue)
+        await click_text(pilot, "open for 1 more")
+        await sees(pilot, "/p/c/plugin.toml:3 No name. Add one.")
+
+
+async def test_the_panel_follows_a_search_as_it_happens(opened):
+    search = events.ToolCall("pegboard", "search_tools", {"query": "paper jam"}, "model")
+    async with opened(events.ToolsOffered([TICKET], [RESET, WEATHER]), search) as (pilot, chat):
+        await sees(pilot, "SEARCH searching… “paper jam”", chat.tools)
+        await sees(pilot, "open_ticket 0.62 office · words: fix NEAR MISSES ○ reset_printer", chat.tools)
+        chat.show(events.ToolsAdded([RESET], "search"))
+        chat.show(events.ToolResult("pegboard", "search_tools", True, "found"))
+        chat.show(events.ToolCall("office", "reset_printer", {}, "retrieval"))
+        await sees(pilot, "▸ reset_printer 0.86 ↳ reset_printer · chosen by retrieval", chat.tools)
+        chat.show(events.ToolResult("office", "reset_printer", False, "offline"))
+        await sees(pilot, "✗ reset_printer", chat.tools)
+        await sees(pilot, "NEAR MISSES ○ weather", chat.tools)
+
+
+async def test_likely_tools_stand_in_for_the_last_turn_while_there_is_a_draft(opened):
+    shown = events.ToolsOffered([TICKET]), events.Usage(1, 1, 1, 99), events.ToolsLikely([WEATHER])
+    async with opened(*shown, events.ReadAhead(57)) as (pilot, chat):
+        await sees(pilot, "LIKELY as you type ● weather", chat.tools)
+        await sees(pilot, "57 tokens read ahead", chat.meter)
+        chat.show(events.ToolsLikely([]))
+        await sees(pilot, "OFFERED ● open_ticket", chat.tools)
+        assert "read ahead" not in words(pilot.app)
+
+
+async def test_the_meter_accounts_for_tokens_and_compactions(opened):
+    async with opened(
+        events.ToolsOffered([]),
+        events.Prompt(600, 580, 20),
+        events.Prompt(650, 620, 30),
+        events.Usage(120, 210, 900, 4096),
+        events.CatalogueCost(34210),
+        events.Compacted(3900, 1200, 6),
+        events.TurnEnd("", 0.33, 21.2),
+    ) as (pilot, chat):
+        assert words(pilot.app, chat.meter) == (
+            "CONTEXT 1,230 of 4,096 tokens ■ system 120 ■ tools 210 ■ chat 900 ■ left 2,866 "
+            "↓ compacted 6 turns 3,900 → 1,200 tools sent 210 every tool 34,210 "
+            "SPEED cached 580 newly read 50 1st token 330 ms tokens/s 21.2"
+        )
+
+
+async def test_a_small_terminal_folds_the_panel_into_a_line(opened):
+    shown = events.CatalogueChanged(203, 9, [], []), events.ToolsOffered([TICKET]), events.Usage(1, 2, 3, 99)
+    async with opened(*shown, size=(80, 24)) as (pilot, chat):
+        assert words(pilot.app, chat.status) == "203 tools · offered open_ticket 93 left"
+        assert "OFFERED" not in drawn(pilot.app)
+        await pilot.click(chat.status)
+        await sees(pilot, "open_ticket 0.62")
+        await sees(pilot, "CONTEXT 6 of 99 tokens")
+        await pilot.press("escape", "h", "i")
+        assert chat.composer.text == "hi"
+        assert "OFFERED" not in drawn(pilot.app)
+
+
+async def test_thinking_is_folded_until_opened(opened):
+    async with opened(events.Thinking("weigh the "), events.Thinking("options"), events.Text("Yes.")) as (
+        pilot,
+        _,
+    ):
+        await sees(pilot, "Thinking · 3 words")
+        assert "weigh" not in drawn(pilot.app)
+        await pilot.press("shift+tab", "enter")
+        await sees(pilot, "weigh the options")
+        await click_text(pilot, "Thinking")
+        await until(pilot, lambda: "weigh" not in drawn(pilot.app))
+
+
+async def test_a_reply_streams_as_markdown_and_loses_nothing(opened):
+    text = "# Plan\n\nUse **bold** and <b>list[int]</b> &#x202e;\nnext line\n\n- one\n- two"
+    async with opened() as (pilot, chat):
+        for at, letter in enumerate(text):
+            chat.show(events.Text(letter))
+            await asyncio.sleep(0.01 if at % 5 == 0 else 0)
+        await sees(
+            pilot, "Plan Use bold and <b>list[int]</b> &#x202e; next line • one • two", chat.transcript
+        )
+        assert chat.query_one(Reply).source == text
+
+
+async def test_outside_text_is_shown_literally_in_the_chat_and_the_panel(opened):
+    tool = OfferedTool("[/p]", "[/x]\x1b", 0.5, "[/why]")
+    async with opened(
+        events.CatalogueChanged(1, 1, [Problem("/p/[b].toml", HOSTILE)], ["/[/f]"]),
+        events.ModelReady("[/m]", "guided", 99),
+        events.ToolsOffered([tool]),
+        events.ToolsAdded([tool], "search", HOSTILE),
+        events.ToolCall(tool.plugin, tool.name, {"[/k]": HOSTILE}),
+        events.ToolResult(tool.plugin, tool.name, False, HOSTILE),
+        events.Text(HOSTILE),
+        events.Error(HOSTILE, HOSTILE),
+        events.Progress("load", HOSTILE),
+        size=(160, 40),
+    ) as (pilot, chat):
+        await until(pilot, lambda: drawn(pilot.app, chat.transcript).count(HOSTILE_SHOWN) == 4)
+        assert "[/p].[/x]\\x1b" in drawn(pilot.app, chat.transcript)
+        assert '[/k] "see [/var/log] and [k=1, then [/ \\u001b[31m"' in drawn(pilot.app, chat.transcript)
+        for widget in (chat.catalogue, chat.tools, chat.activity):
+            assert HOSTILE_SHOWN in drawn(pilot.app, widget)
+        assert "[/p] · [/why]" in drawn(pilot.app, chat.tools)
+        assert "[/m]" in drawn(pilot.app, chat.composer)
+        assert "\x1b" not in drawn(pilot.app)
+        await pilot.click(CallCard)
+        await until(pilot, lambda: pilot.app.screen is not chat and HOSTILE_SHOWN in drawn(pilot.app))
+
+
+async def test_outside_text_is_shown_literally_in_the_dialog(opened):
+    approval = Approval("trust", Tool("[/p]", "[/x]", HOSTILE), {"[/k]": "[/v]"}, HOSTILE, (HOSTILE,))
+    async with opened() as (pilot, chat):
+        asking = asyncio.create_task(chat.approve(approval))
+        await sees(pilot, "Trust the plugin [/p]?")
+        assert drawn(pilot.app).count(HOSTILE_SHOWN) == 3
+        assert '"[/k]": "[/v]"' in drawn(pilot.app)
+        assert "Run once" not in drawn(pilot.app)
+        await pilot.click("#always")
+        assert await asking == "always"
+
+
+@pytest.mark.parametrize(("keys", "answer"), [(["tab"], "deny"), (["tab", "right"], "once")])
+async def test_typing_does_not_answer_the_dialog(opened, keys, answer):
+    async with opened(size=(80, 24)) as (pilot, chat):
+        asking = asyncio.create_task(chat.approve(WRITE))
+        await sees(pilot, "Runs jot {text}")
+        await pilot.press("y", "a", "space", "enter", "right", "right", "enter")
+        assert not asking.done()
+        await pilot.press(*keys, "enter")
+        assert await asking == answer
+
+
+async def test_a_cancelled_question_closes_its_dialog(opened):
+    async with opened() as (pilot, chat):
+        asking = asyncio.create_task(chat.approve(WRITE))
+        await sees(pilot, "Run notes.add?")
+        asking.cancel()
+        await until(pilot, lambda: pilot.app.screen is chat, 20)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r", "\r\n"])
+async def test_a_paste_of_several_lines_stays_one_draft(opened, ending):
+    async with opened() as (pilot, chat):
+        pilot.app.post_message(Paste(ending.join(["one", "  two", "three"])))
+        await until(pilot, lambda: chat.composer.text)
+        await pilot.press("ctrl+j", "4")
+        assert chat.composer.text == "one\n  two\nthree\n4"
+        assert not chat.busy
+
+
+@pytest.mark.parametrize("piece", ["x", "a line\n"])
+async def test_a_huge_result_makes_a_small_card_that_opens_in_full(opened, piece):
+    result = events.ToolResult("files", "read", True, piece * (230_000 // len(piece)) + " END")
+    async with opened(events.ToolCall("files", "read", {}), result) as (pilot, chat):
+        assert chat.query_one(CallCard).size.height < 10
+        await pilot.press("shift+tab", "enter")
+        await sees(pilot, "{}")
+        await pilot.press("end")
+        await sees(pilot, "END")
+
+
+async def test_old_entries_are_pruned(opened):
+    async with opened(*(events.Notice(f"note {n}.") for n in range(MOST_ENTRIES + 30))) as (pilot, chat):
+        await until(pilot, lambda: len(chat.transcript.children) == MOST_ENTRIES, 20)
+        assert f"note {MOST_ENTRIES + 29}." in str(chat.transcript.children[-1].content)
+
+
+async def test_progress_shows_until_it_ends_and_leaves_no_timer(opened):
+    async with opened(events.Progress("download", "tiny", 5_000_000, 20_000_000)) as (pilot, chat):
+        await sees(pilot, "Downloading tiny 5.0 MB of 20.0 MB", chat.activity)
+        chat.show(events.Progress("download", "tiny", finished=True))
+        await until(pilot, lambda: not words(pilot.app, chat.activity), 20)
+        assert chat.activity.auto_refresh is None
+
+
+async def test_typing_reaches_the_prompt_from_the_panel(opened):
+    async with opened(events.ToolsOffered([TICKET])) as (pilot, chat):
+        await click_text(pilot, "open_ticket")
+        assert chat.tools.selected == "office.open_ticket"
+        await pilot.press("h", "o", "p")
+        assert chat.composer.text == "hop"

@@ -1,0 +1,78 @@
+"""The dialog that asks whether to trust a plugin or to run a call."""
+
+from typing import cast
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Static
+
+from pegboard.core.tools import Answer, Approval
+from pegboard.tui.display import MUTED, clipped, literal
+from pegboard.tui.widgets.call_card import as_json
+
+_CHOICES: dict[str, dict[Answer, str]] = {
+    "trust": {"deny": "Deny", "always": "Trust"},
+    "call": {"deny": "Deny", "once": "Run once", "always": "Always allow"},
+}
+
+
+class _Choices(Horizontal):
+    BINDINGS = [Binding("left", "app.focus_previous"), Binding("right", "app.focus_next")]
+
+
+class _Details(VerticalScroll, can_focus=False):
+    pass
+
+
+class ApprovalDialog(ModalScreen[Answer | None]):
+    """Ends with the answer, or with None for Esc.
+
+    It may open while the user types, so nothing has the focus and no letter is a shortcut.
+    """
+
+    AUTO_FOCUS = ""
+    BINDINGS = [
+        Binding("escape", "dismiss", "stop"),
+        Binding("up", "scroll_details(-1)"),
+        Binding("down", "scroll_details(1)"),
+        Binding("pageup", "scroll_details(-10)"),
+        Binding("pagedown", "scroll_details(10)"),
+    ]
+
+    def __init__(self, approval: Approval) -> None:
+        super().__init__()
+        self.approval = approval
+
+    def compose(self) -> ComposeResult:
+        approval, tool = self.approval, self.approval.tool
+        trust = approval.kind == "trust"
+        facts = {  # what runs comes first, so that no description can push it out of sight
+            "Runs": literal("\n".join(approval.runs), "$text-warning"),
+            "Arguments": literal(as_json(approval.arguments) if approval.arguments else "none"),
+            "Manifest": literal(approval.path),
+            "Tool": clipped(tool.id, "bold") + "\n" + clipped(tool.description, MUTED),
+        }
+        with Vertical() as dialog:
+            dialog.border_title = clipped(f"Trust the plugin {tool.plugin}?" if trust else f"Run {tool.id}?")
+            dialog.border_subtitle = "tab chooses · enter confirms · esc stops"
+            yield Static(
+                "It is new or has changed. Trust lasts until its files change."
+                if trust
+                else "This tool can change things.",
+                classes="reason",
+            )
+            with _Details():
+                for label, content in facts.items():
+                    yield Horizontal(Static(label, classes="label"), Static(content), classes="fact")
+            with _Choices():
+                for answer, label in _CHOICES[approval.kind].items():
+                    yield Button(label, id=answer, compact=True)
+
+    def action_scroll_details(self, lines: int) -> None:
+        self.query_one(_Details).scroll_relative(y=lines, animate=False)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if self.is_active:  # a double click presses twice
+            self.dismiss(cast(Answer, event.button.id))

@@ -1,0 +1,96 @@
+"""A tool call and its result."""
+
+import json
+from dataclasses import dataclass
+
+from textual.binding import Binding
+from textual.content import Content
+from textual.message import Message
+from textual.widget import Widget
+
+from pegboard.core.events import ToolCall, ToolResult
+from pegboard.core.tools import Arguments
+from pegboard.tui.display import FAINT, MUTED, clipped, counted, dotted, duration, literal, stacked
+
+_CHOOSERS = {"model": "chosen by the model", "retrieval": "chosen by retrieval", "user": "chosen by you"}
+_PREVIEW_LINES = 4
+_PREVIEW_CHARACTERS = 240
+
+
+def is_search(call: ToolCall | ToolResult) -> bool:
+    return (call.plugin, call.name) == ("pegboard", "search_tools")
+
+
+def chooser(call: ToolCall) -> str:
+    return _CHOOSERS[call.chosen_by]
+
+
+def as_json(arguments: Arguments) -> str:
+    return json.dumps(arguments, indent=2, ensure_ascii=False)
+
+
+class CallCard(Widget, can_focus=True):
+    """Shows only the start of the arguments and of the result, so their size costs nothing."""
+
+    BINDINGS = [Binding("enter", "open", "open")]
+
+    @dataclass
+    class Opened(Message):
+        title: str
+        text: str
+
+    def __init__(self, call: ToolCall, *, replayed: bool = False) -> None:
+        super().__init__(classes="-search" if is_search(call) else "")
+        self.call = call
+        self.result: ToolResult | None = None
+        self._chooser = "" if replayed else chooser(call)  # a stored call does not say who chose it
+        self._label()
+
+    def finish(self, result: ToolResult) -> None:
+        self.result = result
+        self.set_class(not result.ok, "-failed")
+        self._label()
+        self.refresh(layout=True)
+
+    def _label(self) -> None:
+        colour = "$text-accent" if is_search(self.call) else "$text-primary"
+        if self.result is None:
+            mark = literal("○ ", colour)
+        else:
+            mark = literal("✓ ", "$text-success") if self.result.ok else literal("✗ ", "$text-error")
+        plugin = "" if is_search(self.call) else f"{self.call.plugin}."
+        self.border_title = mark + clipped(plugin, MUTED) + clipped(self.call.name, f"bold {colour}")
+        took = duration(self.result.seconds) if self.result and self.result.seconds else ""
+        self.border_subtitle = dotted(literal(self._chooser, FAINT), literal(took, FAINT))
+
+    def render(self) -> Content:
+        arguments = [
+            clipped(name, MUTED, 40) + " " + clipped(json.dumps(value, ensure_ascii=False), limit=160)
+            for name, value in list(self.call.arguments.items())[:12]
+        ]
+        lines = [dotted(*arguments) or literal("no arguments", FAINT)]
+        if self.result:
+            lines += _preview(self.result)
+        return stacked(*lines)
+
+    def action_open(self) -> None:
+        result = self.result.content if self.result else "Still running."
+        title = f"{self.call.plugin}.{self.call.name}"
+        self.post_message(self.Opened(title, f"{as_json(self.call.arguments)}\n\n{result}"))
+
+    def on_click(self) -> None:
+        if not self.text_selection:
+            self.action_open()
+
+
+def _preview(result: ToolResult) -> list[Content]:
+    content = result.content.strip()
+    lines = content[:_PREVIEW_CHARACTERS].replace("\r\n", "\n").split("\n")
+    style = MUTED if result.ok else "$text-error"
+    shown = [
+        literal("  " if number else "→ ", FAINT) + literal(line, style)
+        for number, line in enumerate(lines[:_PREVIEW_LINES])
+    ]
+    if len(lines) > _PREVIEW_LINES or len(content) > _PREVIEW_CHARACTERS:
+        shown.append(literal(f"  … open for all {counted(len(content), 'character')}", FAINT))
+    return shown if content else [literal("→ no output", FAINT)]

@@ -1,0 +1,114 @@
+"""What the transcript holds, apart from calls."""
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from textual.binding import Binding
+from textual.content import Content
+from textual.widget import Widget
+from textual.widgets import Markdown, Static
+
+from pegboard.core.text import printable
+from pegboard.tui.display import FAINT, MUTED, counted, literal, stacked
+
+_LONGEST_TEXT = 3000
+_MOST_LINES = 20
+
+
+def _abridged(text: str, style: str = "") -> Content:
+    start = "\n".join(text[:_LONGEST_TEXT].split("\n")[:_MOST_LINES])
+    rest = len(text) - len(start)
+    return literal(start, style) + literal(
+        f"\n… and {counted(rest, 'more character')}" if rest else "", FAINT
+    )
+
+
+class Welcome(Static):
+    def __init__(self) -> None:
+        holes = "·   ·   ·   ·   ·   ·   ·"
+        board = literal("\n".join([holes] * 3), "$foreground 25%")
+        pegs = [(0, 1, "$primary"), (1, 3, "$secondary"), (2, 2, "$accent"), (1, 5, "$primary")]
+        for row, column, colour in pegs:
+            at = row * (len(holes) + 1) + column * 4
+            board = board[:at] + literal("●", colour) + board[at + 1 :]
+        super().__init__(
+            stacked(
+                board,
+                literal("\nPegboard", "bold $primary"),
+                literal("Every tool hangs on the board.", MUTED),
+                literal("The model is handed only the few it needs.", MUTED),
+                literal("\nenter sends · ctrl+j adds a line · esc stops", FAINT),
+            )
+        )
+
+
+class Request(Static):
+    def __init__(self, text: str) -> None:
+        super().__init__(_abridged(text))
+
+
+class Note(Static):
+    """A notice or an error, with its remedy."""
+
+    def __init__(self, message: str, hint: str = "", *, error: bool = False) -> None:
+        content = _abridged(message, "$text-error" if error else MUTED)
+        if hint:
+            content = stacked(content, _abridged(hint, MUTED if error else FAINT))
+        super().__init__(content, classes="-error" if error else "")
+
+
+class Reply(Markdown):
+    """Streamed Markdown. Text that arrives while it is drawing is drawn in one go."""
+
+    def __init__(self) -> None:
+        super().__init__(parser_factory=_parser, open_links=False)
+        self._undrawn = ""
+
+    def write(self, delta: str) -> None:
+        if not self._undrawn:
+            self.call_later(self._draw)
+        self._undrawn += delta
+
+    async def _draw(self) -> None:
+        text, self._undrawn = self._undrawn, ""
+        await self.append(printable(text))
+
+
+def _parser() -> MarkdownIt:
+    # HTML would vanish from the screen, and an entity can spell a character that `printable` refuses.
+    parser = MarkdownIt("gfm-like", {"html": False}).disable("entity")
+    parser.core.ruler.push("keep_line_breaks", _keep_line_breaks)
+    return parser
+
+
+def _keep_line_breaks(state: StateCore) -> None:
+    for block in state.tokens:
+        for token in block.children or ():
+            if token.type == "softbreak":
+                token.type = "hardbreak"
+
+
+class Thought(Widget, can_focus=True):
+    """The model's thinking, folded to one line until it is opened."""
+
+    BINDINGS = [Binding("enter", "fold", "fold or unfold")]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._text = ""
+        self._open = False
+
+    def write(self, delta: str) -> None:
+        self._text += delta
+        self.refresh(layout=self._open)
+
+    def action_fold(self) -> None:
+        self._open = not self._open
+        self.refresh(layout=True)
+
+    def on_click(self) -> None:
+        self.action_fold()
+
+    def render(self) -> Content:
+        words = counted(len(self._text.split()), "word")
+        title = literal(f"{'▾' if self._open else '▸'} Thinking · {words}", FAINT)
+        return stacked(title, literal(self._text.strip(), f"italic {MUTED}")) if self._open else title

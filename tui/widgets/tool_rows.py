@@ -1,0 +1,140 @@
+"""What the panel knows of a turn's tools, and the rows that show it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from textual.content import Content
+
+from pegboard.core import events
+from pegboard.core.events import OfferedTool
+from pegboard.tui.display import (
+    FAINT,
+    MUTED,
+    bar,
+    clipped,
+    dotted,
+    duration,
+    heading,
+    literal,
+    spread,
+    stacked,
+)
+from pegboard.tui.widgets.call_card import chooser, is_search
+
+_BAR_CELLS = 8
+_ADDED_TITLES = {"search": "SEARCH", "tree": "OPENED", "unlock": "UNLOCKED"}
+
+
+def tool_id(tool: OfferedTool | events.ToolCall | events.ToolResult) -> str:
+    return f"{tool.plugin}.{tool.name}"
+
+
+class Row(NamedTuple):
+    content: Content
+    tool: str | None = None  # the id, in a row that can be selected
+
+
+@dataclass
+class Addition:
+    """Tools that came in during a turn, and the calls that followed."""
+
+    why: str
+    query: str
+    tools: list[OfferedTool] | None = None  # None while the search runs
+    calls: list[events.ToolCall] = field(default_factory=list)
+
+
+@dataclass
+class TurnTools:
+    offered: events.ToolsOffered
+    additions: list[Addition] = field(default_factory=list)
+    called: dict[str, bool | None] = field(default_factory=dict)  # whether it worked; None while it runs
+
+    def record(self, event: events.ToolCall | events.ToolResult | events.ToolsAdded) -> None:
+        last = self.additions[-1] if self.additions else None
+        searching = last if last and last.tools is None else None
+        match event:
+            case events.ToolCall() if is_search(event):
+                self.additions.append(Addition("search", str(event.arguments.get("query", ""))))
+            case events.ToolCall():
+                self.called[tool_id(event)] = None
+                if last:
+                    last.calls.append(event)
+            case events.ToolsAdded() if searching:
+                searching.tools = event.tools
+            case events.ToolsAdded():
+                self.additions.append(Addition(event.why, event.query, event.tools))
+            case events.ToolResult() if searching:
+                searching.tools = []
+            case events.ToolResult():
+                self.called[tool_id(event)] = event.ok
+
+
+@dataclass
+class RowMaker:
+    width: int
+    pinned: frozenset[str]
+    called: dict[str, bool | None] = field(default_factory=dict)
+
+    def before_any_turn(self) -> Iterator[Row]:
+        yield Row(heading("TOOLS", self.width))
+        yield Row(literal("Start typing, and the tools that fit", FAINT))
+        yield Row(literal("your request appear here.", FAINT))
+
+    def draft(self, likely: events.ToolsLikely) -> Iterator[Row]:
+        yield Row(heading("LIKELY", self.width, "as you type", "$text-secondary"))
+        yield from self._offered(likely.tools, "$secondary", "No tool fits so far.")
+        yield from self._near_misses(likely.near_misses)
+
+    def turn(self, turn: TurnTools) -> Iterator[Row]:
+        offered = turn.offered
+        took = f"retrieved in {duration(offered.seconds)}" if offered.seconds and offered.tools else ""
+        for addition in reversed(turn.additions):  # the newest first, so that it is always in view
+            yield from self._addition(addition)
+        yield Row(heading("OFFERED", self.width, took, "$text-primary"))
+        yield from self._offered(offered.tools, "$primary", "No tool was offered.")
+        added = {tool_id(tool) for addition in turn.additions for tool in addition.tools or ()}
+        yield from self._near_misses([tool for tool in offered.near_misses if tool_id(tool) not in added])
+
+    def _offered(self, tools: list[OfferedTool], colour: str, otherwise: str) -> Iterator[Row]:
+        for tool in tools:
+            why = literal("  ") + dotted(clipped(tool.plugin, MUTED, 16), clipped(tool.why, FAINT))
+            scored = self._scored(tool, self._peg(tool, "●", colour), "bold", colour)
+            yield Row(stacked(scored, why.truncate(self.width, ellipsis=True)), tool_id(tool))
+        if not tools:
+            yield Row(literal(otherwise, FAINT))
+
+    def _near_misses(self, tools: list[OfferedTool]) -> Iterator[Row]:
+        if tools:
+            yield Row(literal("\n") + heading("NEAR MISSES", self.width, colour=FAINT))
+        for tool in tools:
+            yield Row(
+                self._scored(tool, self._peg(tool, "○", FAINT), FAINT, "$foreground 32%"), tool_id(tool)
+            )
+
+    def _addition(self, addition: Addition) -> Iterator[Row]:
+        found = "searching…" if addition.tools is None else f"{len(addition.tools) or 'none'} found"
+        yield Row(heading(_ADDED_TITLES[addition.why], self.width, found, "$text-accent"))
+        if addition.query:
+            yield Row(literal("“") + clipped(addition.query, "italic", self.width * 3) + "”")
+        for tool in addition.tools or ():
+            yield Row(self._scored(tool, self._peg(tool, "●", "$accent"), "", "$accent"), tool_id(tool))
+        for call in addition.calls:
+            called = literal("↳ ", "$text-accent") + dotted(
+                clipped(call.name, "bold"), literal(chooser(call), FAINT)
+            )
+            yield Row(called.truncate(self.width, ellipsis=True))
+        yield Row(literal(" "))
+
+    def _peg(self, tool: OfferedTool, glyph: str, colour: str) -> Content:
+        if tool_id(tool) not in self.called:
+            return literal(glyph, colour)
+        marks = {None: ("▸", colour), True: ("✓", "$text-success"), False: ("✗", "$text-error")}
+        return literal(*marks[self.called[tool_id(tool)]])
+
+    def _scored(self, tool: OfferedTool, peg: Content, style: str, colour: str) -> Content:
+        pin = literal("◆ " if tool_id(tool) in self.pinned else "", "$text-warning")
+        figure = literal(f" {tool.score:.2f}", FAINT if style == FAINT else MUTED)
+        score = pin + bar(tool.score, _BAR_CELLS, colour) + figure
+        return spread(peg + " " + clipped(tool.name, style), score, self.width)
