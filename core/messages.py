@@ -60,7 +60,7 @@ class Result(_Message, frozen=True, tag="tool"):
     call: Call
     ok: bool
     content: str
-    shown: str | None = None  # what the model read, where that is not the whole content
+    continues_at: int | None = None  # where the next page starts, if the content is only a page
     definitions: tuple[Definition, ...] = ()  # tools that the result brought in
 
 

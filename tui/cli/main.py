@@ -4,11 +4,13 @@ import click
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
+from pegboard.tui.cli.ask import ask
 from pegboard.tui.cli.call import call
 from pegboard.tui.cli.models import models
 from pegboard.tui.cli.options import continue_option, with_config
 from pegboard.tui.cli.output import report
 from pegboard.tui.cli.plugins import plugins
+from pegboard.tui.cli.search import search
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -23,6 +25,8 @@ def pegboard(config: Config, resume: bool) -> None:
 
 
 pegboard.add_command(call)
+pegboard.add_command(ask)
+pegboard.add_command(search)
 pegboard.add_command(models)
 pegboard.add_command(plugins)
 

@@ -1,0 +1,105 @@
+"""A chat with a model: its turns, and the work done between them."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.compaction import compact, is_crowded
+from pegboard.core.agent.planner import Planner, Request, Style
+from pegboard.core.agent.read_ahead import Reader
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.agent.turn import Turn
+from pegboard.core.engine.conversation import Engine
+from pegboard.core.errors import PegboardError
+from pegboard.core.events import Emit
+from pegboard.core.messages import Reply
+
+SECONDS_BEFORE_SAVING = 2.0
+
+
+class Agent:
+    def __init__(self, chat: Chat, toolbox: Toolbox, style: Style, emit: Emit, *, read_ahead: bool) -> None:
+        self.chat = chat
+        self.planner = Planner(chat, toolbox, style)
+        self._emit = emit
+        self._reader = Reader(self.planner, emit, reads=read_ahead)
+        self._changing = asyncio.Lock()  # held by whatever changes the conversation
+        self._chores: set[asyncio.Task[None]] = set()
+        self._saver: asyncio.Task[None] | None = None
+        self._unsaved = False
+        self._draft = ""
+
+    async def open(self, engine: Engine) -> None:
+        """Give the chat to the model, which restores or reads it in the background."""
+        await self.chat.attach(engine, self.planner.head)
+        self._emit(self.chat.conversation.usage())
+        self._start(self.chat.conversation.warm(self.chat.id))
+        self._start(self.planner.memory.prepare())
+        await asyncio.sleep(0)  # so that the saved state is asked for before any turn's prompt
+
+    async def settled(self) -> None:
+        """Wait for the work in the background, but for saving."""
+        while pending := self._chores - {self._saver}:
+            await asyncio.wait(pending)
+
+    async def ask(self, request: Request, *, again: bool = False) -> str:
+        """With `again`, the request takes the place of the last turn."""
+        self._draft = ""
+        guess = self._reader.stop()
+        if self._saver:
+            self._saver.cancel()
+        try:
+            async with self._changing:
+                if again:
+                    await self.chat.take_back()
+                return await Turn(self.planner, request, self._emit).run(guess)
+        finally:
+            self._unsaved = True
+            self._start(self._tidy())
+
+    def draft(self, text: str) -> None:
+        self._draft = text
+        if not self._changing.locked():
+            self._reader.update(text)
+
+    async def aclose(self) -> None:
+        for task in self._chores:
+            task.cancel()
+        await asyncio.gather(self._reader.aclose(), *self._chores, return_exceptions=True)
+        if self._unsaved and self.chat.stored:
+            with suppress(PegboardError):
+                await self.chat.conversation.save(self.chat.id, unread=False)
+
+    async def _tidy(self) -> None:
+        """Use the user's reading time: compact if need be, then read what the next turn starts with."""
+        async with self._changing:
+            if is_crowded(self.chat):
+                self._reader.stop()
+                called = {call.id for m in self.chat.last_turn if isinstance(m, Reply) for call in m.calls}
+                needed = [each for each in self.chat.definitions.values() if each.id in called]
+                self._emit(await compact(self.chat, needed, mid_turn=False))
+                self._emit(self.chat.conversation.usage())
+                self.chat.save_context()
+                self._start(self.planner.memory.prepare())
+            self._start(self.chat.conversation.warm(self.chat.id))
+            await asyncio.sleep(0)
+        self._saver = self._start(self._save())
+        if self._draft:
+            self._reader.update(self._draft)
+
+    async def _save(self) -> None:
+        await asyncio.sleep(SECONDS_BEFORE_SAVING)
+        if self.chat.stored and not self._draft:  # else it would cost what was read ahead
+            self._unsaved = not await self.chat.conversation.save(self.chat.id, unread=True)
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        async def quietly() -> None:
+            with suppress(PegboardError):  # the next turn will meet it too, and report it
+                await work
+
+        task = asyncio.create_task(quietly())
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+        task.add_done_callback(lambda _: work.close())
+        return task

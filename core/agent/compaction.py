@@ -1,0 +1,94 @@
+"""Making room in the context. What leaves it stays in the store, where `recall` finds it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pegboard.core.agent.chat import Chat, turns_of
+from pegboard.core.agent.fitting import held_tokens, reply_reserve
+from pegboard.core.events import Compacted
+from pegboard.core.messages import Definition, Message, Reply, Result, System, User
+from pegboard.core.text import one_line
+
+IDLE_SHARE = 0.7  # of the context, above which an idle chat is compacted
+KEPT_SHARE = 0.25  # of the context, for the latest turns
+DIGEST_REQUESTS = 6
+_OLD_CHARS = 240
+_DIGEST = "Earlier turns are not shown. The user had said: "
+
+
+def is_crowded(chat: Chat) -> bool:
+    return held_tokens(chat.conversation) > IDLE_SHARE * chat.conversation.usage().size
+
+
+def is_full(chat: Chat) -> bool:
+    size = chat.conversation.usage().size
+    return held_tokens(chat.conversation) + reply_reserve(size) > size
+
+
+async def compact(chat: Chat, needed: Sequence[Definition], *, mid_turn: bool) -> Compacted:
+    """Keep the latest turns, a digest of the others, and only the definitions that are `needed`.
+
+    The model has to read all of it again, so one compaction frees a lot.
+    """
+    conversation = chat.conversation
+    before = held_tokens(conversation)
+    head = conversation.messages[0]
+    assert isinstance(head, System)
+    *older, latest = turns_of(conversation.messages)
+    request = latest[0]
+    assert isinstance(request, User)
+    request = replace(
+        request,
+        definitions=tuple(definition for definition in needed if definition not in head.definitions),
+        notes=tuple(note for note in request.notes if not note.startswith(_DIGEST)),
+    )
+    kept: list[Message] = [request, *map(_bare, latest[1:])]
+    room = KEPT_SHARE * conversation.usage().size - sum(await conversation.cost(kept))
+    if room < 0 and not mid_turn:
+        kept = [_shortened(message) for message in kept]
+    while older:
+        turn = [_shortened(_bare(message)) for message in older[-1]]
+        if (room := room - sum(await conversation.cost(turn))) < 0:
+            break
+        kept = turn + kept
+        older.pop()
+    await _hold(chat, head, kept)
+    if is_full(chat):  # this turn alone is too much: only its newest message stays whole
+        await _hold(chat, head, [*map(_shortened, kept[:-1]), kept[-1]])
+    return Compacted(before, held_tokens(conversation), len(older))
+
+
+async def _hold(chat: Chat, head: System, kept: list[Message]) -> None:
+    first = kept[0]
+    assert isinstance(first, User)
+    moved = [message for message in chat.history[: -len(kept)] if isinstance(message, User)]
+    if moved:
+        digest = _DIGEST + " | ".join(one_line(request.text, 60) for request in moved[-DIGEST_REQUESTS:])
+        first = replace(first, notes=(digest, *first.notes))
+    await chat.conversation.replace([head, first, *kept[1:]])
+    if is_full(chat) and moved:
+        await chat.conversation.replace([head, *kept])
+
+
+def _bare(message: Message) -> Message:
+    if isinstance(message, User):
+        return replace(message, definitions=(), notes=())
+    if isinstance(message, Reply):
+        return replace(message, thinking="")
+    return replace(message, definitions=())
+
+
+def _shortened(message: Message) -> Message:
+    match message:
+        case Result():
+            return replace(message, content=_start_of(message.content, _OLD_CHARS))
+        case User():
+            attachment = _start_of(message.attachment, _OLD_CHARS)
+            return replace(message, text=_start_of(message.text, 4 * _OLD_CHARS), attachment=attachment)
+        case _:
+            return replace(message, text=_start_of(message.text, 4 * _OLD_CHARS))
+
+
+def _start_of(text: str, chars: int) -> str:
+    return text if len(text) <= chars else text[: chars - 1] + "…"

@@ -1,0 +1,141 @@
+"""Turning tools into the definitions that a model reads, within what it can read quickly."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+from msgspec.structs import replace
+
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.own_tools import OWN_TOOLS
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.formats.schema import simplify, without_notes
+from pegboard.core.messages import Definition
+from pegboard.core.retrieval.words import keywords
+from pegboard.core.text import one_line
+from pegboard.core.tools import Example, Schema, Tool
+
+READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead
+LEAST_BUDGET = 280
+CONTEXT_SHARE = 1 / 4
+STALE_TOKENS = 120  # of wrong guesses that a request may carry
+WORKED_EXAMPLES = 2
+_EXAMPLE_CHARS = 300
+
+
+def definition_of(tool: Tool, alias: str | None = None) -> Definition:
+    description = one_line(tool.description, 1000)
+    return Definition(tool.plugin, tool.name, alias or tool.name, description, simplify(tool.parameters))
+
+
+class Definer:
+    def __init__(self, chat: Chat, toolbox: Toolbox) -> None:
+        self._chat = chat
+        self._toolbox = toolbox
+
+    @property
+    def budget(self) -> int:
+        conversation = self._chat.conversation
+        affordable = max(LEAST_BUDGET, READING_SECONDS * (conversation.reading_speed or 0))
+        return int(min(affordable, CONTEXT_SHARE * conversation.usage().size))
+
+    async def define(
+        self, tools: Sequence[Tool], request: str, budget: int | None = None
+    ) -> list[Definition]:
+        """A definition of each tool that fits, best first. One that the model holds costs nothing.
+
+        The first gets worked examples. Later ones lose their notes, then their place.
+        """
+        held = self._chat.definitions
+        aliases = {each.alias: each.id for each in held.values()} | {t.name: t.id for t in OWN_TOOLS.values()}
+        left = self.budget if budget is None else budget
+        definitions: list[Definition] = []
+        for tool in tools:
+            alias = next(name for name in _names_for(tool) if aliases.setdefault(name, tool.id) == tool.id)
+            full = definition_of(tool, alias)
+            brief = replace(full, parameters=without_notes(full.parameters))
+            forms = (
+                [full, brief]
+                if definitions
+                else [replace(full, examples=self._examples(tool, request)), full, brief]
+            )
+            known = held.get(tool.id)
+            # A tool that was an also-ran is read again, with examples, when it comes first.
+            if (
+                known
+                and replace(known, examples=()) in (full, brief)
+                and (known.examples or not forms[0].examples)
+            ):
+                definitions.append(known)
+                continue
+            costs = await self._chat.conversation.cost(forms)
+            fitting = next((at for at, cost in enumerate(costs) if cost <= left), None)
+            if fitting is not None or not definitions:
+                at = -1 if fitting is None else fitting
+                definitions.append(forms[at])
+                left -= costs[at]
+        return definitions
+
+    def unread(self, definitions: Sequence[Definition]) -> tuple[Definition, ...]:
+        held = self._chat.definitions
+        return tuple(definition for definition in definitions if held.get(definition.id) != definition)
+
+    async def after_guess(
+        self, wanted: Sequence[Definition], guess: Sequence[Definition]
+    ) -> tuple[Definition, ...]:
+        """Order `wanted` so that as much as possible of a guess that was read ahead stays valid."""
+        kept: list[Definition] = []
+        stale = 0
+        clashes = {key for each in wanted for key in (each.id, each.alias)}
+        for definition, cost in zip(guess, await self._chat.conversation.cost(guess), strict=True):
+            if definition not in wanted:
+                stale += cost
+                if stale > STALE_TOKENS or {definition.id, definition.alias} & clashes:
+                    break
+            kept.append(definition)
+        missing = [definition for definition in wanted if definition not in kept]
+        if missing or len(kept) < len(guess) or not wanted:  # the text is read again anyway
+            while kept and kept[-1] not in wanted:
+                kept.pop()
+        return (*kept, *missing)
+
+    def _examples(self, tool: Tool, request: str) -> tuple[Example, ...]:
+        """The worked examples nearest the request, in their own order so that typing seldom changes them."""
+        examples = [each for each in self._toolbox.worked_examples(tool) if len(each.ask) <= _EXAMPLE_CHARS]
+        words = set(keywords(request))
+
+        def nearness(example: Example) -> float:
+            own = set(keywords(example.ask))
+            return len(words & own) / (len(own) + 1)
+
+        nearest = sorted(examples, key=nearness, reverse=True)[:WORKED_EXAMPLES]
+        order = list(simplify(tool.parameters)["properties"])
+        return tuple(_in_order(example, order) for example in examples if example in nearest)
+
+
+def nullable(definition: Definition) -> Definition:
+    """Let the model say that it lacks a required value."""
+    schema: Schema = definition.parameters
+    required = schema.get("required", ())
+    properties = {
+        name: {"anyOf": [inner, {"type": "null"}]} if name in required else inner
+        for name, inner in schema["properties"].items()
+    }
+    return replace(definition, parameters=schema | {"properties": properties})
+
+
+def _in_order(example: Example, order: list[str]) -> Example:
+    """The grammar fixes the order of arguments, and an example must not teach another."""
+    given = example.arguments or {}
+    return Example(example.ask, {name: given[name] for name in order if name in given})
+
+
+def _names_for(tool: Tool) -> Iterator[str]:
+    name, plugin = (
+        re.sub(r"[^A-Za-z0-9_.-]+", "_", text).strip("_")[:64] for text in (tool.name, tool.plugin)
+    )
+    if name:
+        yield name
+    qualified = "_".join(filter(None, (plugin, name))) or "tool"
+    yield qualified
+    yield from (f"{qualified}_{number}" for number in count(2))

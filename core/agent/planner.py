@@ -1,0 +1,239 @@
+"""Deciding, before the model runs, which tools a request is offered and how its reply starts.
+
+A draft is planned just as a sent request is, so what was read ahead is what the turn needs.
+"""
+
+from collections.abc import Sequence
+from datetime import date
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from pegboard.core.agent import cues
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.definer import Definer, definition_of, nullable
+from pegboard.core.agent.memory import Memory
+from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.engine.conversation import Expectation
+from pegboard.core.events import OfferedTool
+from pegboard.core.messages import Call, Definition, Reply, Result, System, User
+from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.text import well_formed
+from pegboard.core.tools import Tool
+
+SYSTEM = "You are Pegboard, a helpful assistant. Be brief. After a tool's result, tell the user what it says."
+NEAR_MISSES = 4
+MAX_PARALLEL_CALLS = 4
+CALL_TOKENS = 400
+CONTENDER_NATS = 1.0  # in guided mode the model chooses among the tools this close to the first
+MAX_CONTENDERS = 3
+PRIOR_WEIGHT = 1.0
+UNRANKED_PRIOR = -5.0
+CALL_PRIORS = {"sure": 3.0, "doubtful": 0.0, "none": -3.0}
+_NEW_TOPIC_WORDS = 4
+
+
+class Style(Struct, frozen=True):
+    """How tools reach a model."""
+
+    mode: Literal["native", "guided"]
+    layout: Literal["append", "head"] = "append"
+    search: bool = True
+    budget: int | None = None  # tokens of definitions a turn; None fits it to the reading speed
+
+
+class Request(Struct, frozen=True):
+    text: str
+    attachment: str = ""
+    search: bool = False  # go through search_tools, whatever retrieval says
+    tool: str | None = None  # the user's own pick
+
+
+class Step(Struct, frozen=True):
+    """One reply: what it may be, and who decided that."""
+
+    expectation: Expectation
+    chosen_by: Literal["model", "retrieval", "user"] = "model"
+    call: Call | None = None  # made without asking the model
+
+
+ANSWER = Step(Expectation())
+
+
+class Plan(Struct, frozen=True):
+    message: User
+    ranking: Ranking
+    offered: list[OfferedTool]
+    near_misses: list[OfferedTool]
+    definitions: list[Definition]  # of this turn's tools, whether held already or not
+    step: Step
+    resumed: Call | None = None
+
+
+def shown(hits: Sequence[Hit]) -> list[OfferedTool]:
+    return [OfferedTool(hit.tool.plugin, hit.tool.name, round(hit.score, 4), hit.why) for hit in hits]
+
+
+class Planner:
+    def __init__(self, chat: Chat, toolbox: Toolbox, style: Style) -> None:
+        self.chat = chat
+        self.toolbox = toolbox
+        self.style = style
+        self.definer = Definer(chat, toolbox)
+        self.memory = Memory(chat, toolbox)
+        self.pinned: frozenset[str] = frozenset()
+
+    @property
+    def head(self) -> System:
+        return System(SYSTEM, (definition_of(SEARCH),) if self.style.search else ())
+
+    async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
+        """`guess` is what the model has read ahead."""
+        history = self.chat.recent_speech(request.attachment)
+        ranking = await self.toolbox.rank(request.text, history)
+        resumed = self._resumed(request, ranking)
+        hits = self._hits(request, ranking, resumed)
+        reminders = await self.memory.notes_for(request.text, statements_only=ranking.verdict == "sure")
+        step: Step | None = self._own_step(request, ranking, resumed, reminded=bool(reminders))
+        definitions: list[Definition] = []
+        if step is None:
+            forced = bool(resumed or request.tool)
+            definitions, step = await self.offer(
+                hits[:1] if forced else hits, request.text, ranking, forced=forced
+            )
+            if request.tool:
+                step = Step(step.expectation, "user")
+        new = await self.definer.after_guess(self.definer.unread(definitions), guess)
+        notes = (*(self._situation() if new else ()), *reminders)
+        message = User(request.text, request.attachment, () if self.style.layout == "head" else new, notes)
+        if self.style.mode == "native" and definitions:
+            hits = [hit for hit in hits if any(each.id == hit.tool.id for each in definitions)]
+        near = [hit for hit in ranking.hits if all(hit.tool.id != other.tool.id for other in hits)]
+        return Plan(message, ranking, shown(hits), shown(near[:NEAR_MISSES]), definitions, step, resumed)
+
+    async def offer(
+        self, hits: Sequence[Hit], request: str, ranking: Ranking, *, forced: bool
+    ) -> tuple[list[Definition], Step]:
+        """The definitions to read for `hits`, and the step that follows them."""
+        priors = {hit.tool.id: PRIOR_WEIGHT * hit.log_prior for hit in hits}
+        if self.style.mode == "guided":
+            if not hits or not (forced or ranking.verdict == "sure"):
+                return [], ANSWER
+            close = [hit for hit in hits if hit.log_prior >= hits[0].log_prior - CONTENDER_NATS]
+            hits, forced = close[:MAX_CONTENDERS], True
+        tools = [hit.tool for hit in hits]
+        if not forced and self.chat.moved:
+            tools.append(RECALL)
+        definitions = await self.definer.define(tools, request, self.style.budget)
+        if forced:
+            return definitions, self.call_step(definitions, priors)
+        return definitions, self.free_step(definitions, priors, CALL_PRIORS[ranking.verdict])
+
+    def call_step(self, definitions: Sequence[Definition], priors: dict[str, float] | None = None) -> Step:
+        """The model must call one of these."""
+        expectation = Expectation(
+            tuple(each if each.plugin == PLUGIN else nullable(each) for each in definitions),
+            prose=False,
+            max_tokens=CALL_TOKENS,
+            name_priors=_by_alias(definitions, priors or {}),
+        )
+        return Step(expectation, "retrieval" if len(definitions) == 1 else "model")
+
+    def free_step(
+        self, definitions: Sequence[Definition], priors: dict[str, float], call_prior: float
+    ) -> Step:
+        """The model may answer, or call any tool that it has read and that still exists."""
+        held = {} if self.style.layout == "head" and definitions else self.chat.definitions
+        known = (
+            {each.id: each for each in self.head.definitions} | held | {each.id: each for each in definitions}
+        )
+        tools = tuple(each for each in known.values() if self.toolbox.get(each.id))
+        return Step(
+            Expectation(
+                tools,
+                max_calls=MAX_PARALLEL_CALLS,
+                call_prior=call_prior,
+                name_priors=_by_alias(tools, priors),
+            )
+        )
+
+    def _own_step(
+        self, request: Request, ranking: Ranking, resumed: Call | None, *, reminded: bool
+    ) -> Step | None:
+        """The step, where the turn starts with one of the agent's own tools."""
+        if request.search:
+            return Step(self.call_step([definition_of(SEARCH)]).expectation, "user")
+        if request.tool or resumed:
+            return None
+        results = [message for message in self.chat.conversation.messages if isinstance(message, Result)]
+        if results and results[-1].continues_at and cues.NEXT_PAGE.match(request.text):
+            return _made_call(READ_MORE, start=results[-1].continues_at)
+        if cues.OTHER_CHATS.search(request.text[:1000]):
+            return _made_call(RECALL, query=request.text[:1000], earlier_chats=True)
+        guided = self.style.mode == "guided"
+        # A native model follows up on its own last call unaided.
+        leaning = (
+            ranking.vague and (request.attachment or self.chat.stored) and (guided or not self._last_calls())
+        )
+        doubtful = (
+            guided and ranking.verdict == "doubtful" and not (reminded or ranking.vague or request.attachment)
+        )
+        if self.style.search and ranking.hits and (leaning or doubtful):
+            return self.call_step([definition_of(SEARCH)])
+        return None
+
+    def _resumed(self, request: Request, ranking: Ranking) -> Call | None:
+        """The call that waits for this answer, unless the user has dropped it or moved on."""
+        last = self.chat.last_turn[-1:]
+        waiting = last[0].awaiting if last and isinstance(last[0], Reply) else None
+        if not waiting or request.search or request.tool or cues.DISMISSAL.match(request.text):
+            return None
+        moved_on = (
+            ranking.verdict == "sure"
+            and not ranking.vague
+            and len(request.text.split()) >= _NEW_TOPIC_WORDS
+            and all(hit.tool.id != waiting.id for hit in ranking.shortlist)
+        )
+        return None if moved_on or not self.toolbox.get(waiting.id) else waiting
+
+    def _hits(self, request: Request, ranking: Ranking, resumed: Call | None) -> list[Hit]:
+        """Retrieval's offer, with the tools that the user or the last turn put there."""
+        first = {resumed.id: "waiting for your answer"} if resumed else {}
+        first |= {request.tool: "your pick"} if request.tool else {}
+        last = (
+            {} if ranking.verdict == "none" else {call.id: "called last turn" for call in self._last_calls()}
+        )
+        last |= dict.fromkeys(sorted(self.pinned), "pinned")
+        ranked = {hit.tool.id: hit for hit in ranking.hits}
+        offered = {hit.tool.id: hit for hit in ranking.offered}
+        hits: list[Hit] = []
+        for tool_id in dict.fromkeys([*first, *offered, *last]):
+            why = first.get(tool_id) or (
+                last.get(tool_id) if tool_id in self.pinned or tool_id not in offered else None
+            )
+            if tool := self.toolbox.get(tool_id):
+                hit = offered.get(tool_id) or ranked.get(tool_id) or Hit(tool, 0, "", UNRANKED_PRIOR)
+                hits.append(Hit(tool, hit.score, why or hit.why, hit.log_prior))
+        return hits
+
+    def _last_calls(self) -> list[Call]:
+        replies = [message for message in self.chat.last_turn if isinstance(message, Reply)]
+        return [call for reply in replies for call in reply.calls if call.plugin != PLUGIN]
+
+    def _situation(self) -> list[str]:
+        """The date and the working folder, unless the model has read them."""
+        note = well_formed(f"(Today is {date.today():%A %Y-%m-%d}. Working folder: {Path.cwd()})")
+        requests = [message for message in self.chat.conversation.messages if isinstance(message, User)]
+        return [] if any(note in message.notes for message in requests) else [note]
+
+
+def _made_call(tool: Tool, **arguments: object) -> Step:
+    return Step(Expectation(), "retrieval", Call(tool.plugin, tool.name, tool.name, arguments))
+
+
+def _by_alias(definitions: Sequence[Definition], priors: dict[str, float]) -> dict[str, float]:
+    if not any(priors.values()):
+        return {}
+    return {each.alias: max(priors.get(each.id, UNRANKED_PRIOR), UNRANKED_PRIOR) for each in definitions}

@@ -1,0 +1,245 @@
+"""The Python API: wires the catalogue, the index, the model and a chat together."""
+
+import asyncio
+from collections.abc import Coroutine
+from typing import Self
+
+from pegboard.core.agent.agent import Agent
+from pegboard.core.agent.calls import ToolRunner
+from pegboard.core.agent.catalogue_cost import CostCounter
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.own_tools import PLUGIN
+from pegboard.core.agent.pins import read_pins, toggle_pin
+from pegboard.core.agent.planner import Request, Style
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.catalogue.catalogue import Catalogue
+from pegboard.core.chats.store import ChatStore
+from pegboard.core.config import Config
+from pegboard.core.engine.local import LocalEngine
+from pegboard.core.errors import PegboardError
+from pegboard.core.events import CatalogueCost, Emit, Error, ModelReady, Notice, Progress
+from pegboard.core.messages import Message, Reply, Result, User
+from pegboard.core.models.choice import chat_model
+from pegboard.core.retrieval.lessons import Kind
+from pegboard.core.text import one_line, well_formed
+from pegboard.core.tools import Approver, Arguments
+
+_SECONDS_FOR_INDEX = 2.0  # a live turn waits this long for new tools, then uses what is indexed
+
+
+class Assistant:
+    """One chat at a time with a local model. All that happens is reported to `emit`, on the event loop.
+
+    `approver` is asked before a new plugin or a `write` tool runs. Without one the answer is no.
+    """
+
+    def __init__(self, config: Config, emit: Emit, approver: Approver | None = None) -> None:
+        self.pinned: frozenset[str] = frozenset()
+        self._config = config
+        self._emit = emit
+        self._pins_file = config.folders.data / "pins.json"
+        self._catalogue = Catalogue(config)
+        self._runner = ToolRunner(config, self._catalogue, approver)
+        self._toolbox = Toolbox(config, self._catalogue.folders, self._runner)
+        self._costs = CostCounter()
+        self._chat: Chat | None = None
+        self._engine: LocalEngine | None = None
+        self._agent: Agent | None = None
+        self._live = True
+        self._tasks: set[asyncio.Task[object]] = set()
+        self._indexing: asyncio.Task[object] | None = None
+        self._counting: asyncio.Task[object] | None = None
+        self._loading: asyncio.Task[object] | None = None
+        self._started = asyncio.Event()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.aclose()
+
+    @property
+    def messages(self) -> list[Message]:
+        return self._chat.history if self._chat else []
+
+    @property
+    def last_request(self) -> str | None:
+        return request.text if (request := self._last_request()) else None
+
+    async def start(self, resume: bool = False, *, live: bool = True) -> None:
+        """Open a chat, the last one with `resume`. The index and the model load in the background.
+
+        A `live` assistant watches the plugins folders and answers from a partly built index.
+        """
+        self._live = live
+        try:
+            store = ChatStore(self._config.folders.data / "chats.sqlite")
+            self._chat = Chat(store, store.latest() if resume else None)
+            self.pinned = read_pins(self._pins_file)
+        except PegboardError as error:
+            if not self._chat and not live:
+                raise
+            self._chat = self._chat or Chat(ChatStore(None))
+            self._emit(
+                Notice(error.message, error.hint + " This chat is not saved." * (not self._chat.store.path))
+            )
+        self._loading = self._spawn(self._load())
+        await asyncio.to_thread(self._catalogue.scan)
+        await self._catalogue_changed()
+        if live:
+            self._spawn(self._catalogue.watch(self._catalogue_changed))
+        self._started.set()
+
+    async def ask(self, text: str, attachment: str = "") -> str | None:
+        """Run one turn and return the reply, or None after an `Error` event. Cancel it to stop."""
+        return await self._turn(Request(well_formed(text).strip(), well_formed(attachment).strip()))
+
+    async def retry(self, *, search: bool = False, tool: str | None = None) -> str | None:
+        """Run the last turn again: through `search_tools`, or with a tool, which learns the request."""
+        if not (last := self._last_request()):
+            self._emit(Error("There is no turn to retry.", "Ask for something first."))
+            return None
+        if tool and not self._toolbox.get(tool):
+            self._emit(Error(f"There is no tool {tool}.", "`pegboard plugins list` shows them all."))
+            return None
+        reply = await self._turn(Request(last.text, last.attachment, search and not tool, tool), again=True)
+        if tool and reply is not None:
+            worked = [
+                m.call.arguments
+                for m in self._last_turn()
+                if isinstance(m, Result) and m.ok and m.call.id == tool
+            ]
+            self._learn(tool, "pick", worked[0] if worked else None)
+        return reply
+
+    async def mark_wrong(self) -> None:
+        """Count the last turn's call against its tool, for requests like that one."""
+        replies = [message for message in self._last_turn() if isinstance(message, Reply)]
+        calls = [c for reply in replies for c in (*reply.calls, reply.awaiting) if c and c.plugin != PLUGIN]
+        if not calls:
+            self._emit(Notice("The last turn called no tool."))
+        elif self._learn(calls[-1].id, "wrong"):
+            self._emit(Notice(f"{one_line(calls[-1].id, 80)} now ranks lower for requests like that one."))
+
+    def toggle_pin(self, tool_id: str) -> None:
+        """A pinned tool is on offer in every turn."""
+        try:
+            self.pinned = toggle_pin(self._pins_file, tool_id)
+        except PegboardError as error:
+            self._emit(Notice(error.message, error.hint))
+        if self._agent:
+            self._agent.planner.pinned = self.pinned
+
+    def draft(self, text: str) -> None:
+        """Say what the user has typed so far, so that it can be read ahead. Returns at once."""
+        if self._agent:
+            self._agent.draft(well_formed(text))
+
+    async def new_chat(self) -> None:
+        await self._started.wait()
+        assert self._chat and self._loading
+        if self._engine:
+            await asyncio.wait([self._loading])
+        agent, self._agent, self._chat = self._agent, None, Chat(self._chat.store)
+        if agent:
+            await agent.aclose()
+            self._loading = self._spawn(self._load())
+
+    async def prompt_text(self) -> str:
+        """The prompt that the model was last sent, exactly."""
+        try:
+            return await self._agent.chat.conversation.last_prompt() if self._agent else ""
+        except PegboardError as error:
+            return error.message
+
+    async def aclose(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._agent:
+            await self._agent.aclose()
+        await asyncio.gather(self._runner.aclose(), *([self._engine.aclose()] if self._engine else []))
+        await asyncio.to_thread(self._toolbox.close)
+        if self._chat:
+            self._chat.store.close()
+
+    async def _turn(self, request: Request, *, again: bool = False) -> str | None:
+        await self._started.wait()
+        assert self._loading and self._indexing
+        if self._loading.done() and not self._agent and self._live:  # the network may be back
+            self._loading = self._spawn(self._load())
+        await asyncio.wait([self._loading])
+        if not self._agent:
+            return None
+        await asyncio.wait([self._indexing], timeout=_SECONDS_FOR_INDEX if self._live else None)
+        try:
+            with self._costs.paused():
+                return await self._agent.ask(request, again=again)
+        except PegboardError as error:
+            self._emit(Error(error.message, error.hint))
+            return None
+
+    async def _load(self) -> None:
+        if not self._engine:
+            model = await chat_model(self._config, self._emit)
+            self._emit(Progress("load", model.name))
+            try:
+                self._engine = await LocalEngine.start(model, self._config)
+            finally:
+                self._emit(Progress("load", model.name, finished=True))
+            self._emit(ModelReady(model.name, self._engine.mode, self._engine.loaded.context))
+        assert self._chat
+        style = Style(self._engine.mode, self._engine.profile.layout)
+        agent = Agent(
+            self._chat, self._toolbox, style, self._emit, read_ahead=self._config.settings.read_ahead
+        )
+        agent.planner.pinned = self.pinned
+        await agent.open(self._engine)
+        self._agent = agent
+        self._count_catalogue()
+
+    async def _catalogue_changed(self) -> None:
+        self._emit(self._catalogue.summary())
+        self._index()
+        self._count_catalogue()
+
+    def _index(self) -> None:
+        self._indexing = self._spawn(self._toolbox.index(self._catalogue.tools, self._emit))
+
+    def _count_catalogue(self) -> None:
+        async def count(agent: Agent) -> None:
+            await agent.settled()
+            self._emit(CatalogueCost(await self._costs.count(self._catalogue.tools, agent.chat.conversation)))
+
+        if self._counting:
+            self._counting.cancel()
+        if self._agent and self._live:
+            self._counting = self._spawn(count(self._agent))
+
+    def _learn(self, tool_id: str, kind: Kind, arguments: Arguments | None = None) -> bool:
+        try:
+            self._toolbox.retriever.lessons.add(tool_id, self.last_request or "", kind, arguments)
+        except PegboardError as error:
+            self._emit(Notice(error.message, error.hint))
+            return False
+        self._index()
+        return True
+
+    def _last_turn(self) -> list[Message]:
+        return self._chat.last_turn if self._chat else []
+
+    def _last_request(self) -> User | None:
+        return next((message for message in self._last_turn() if isinstance(message, User)), None)
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[object]:
+        def finished(task: asyncio.Task[object]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and isinstance(error := task.exception(), PegboardError):
+                self._emit(Error(error.message, error.hint))
+            elif not task.cancelled():
+                task.result()  # a bug, which the event loop reports
+
+        task: asyncio.Task[object] = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(finished)
+        return task

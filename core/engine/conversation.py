@@ -1,0 +1,76 @@
+"""All that the agent knows of a model: a conversation to append to, generate from and fork."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+from pegboard.core.events import Emit, Usage
+from pegboard.core.messages import Definition, Message, Reply, User
+
+
+class Expectation(Struct, frozen=True):
+    """What the next reply may be."""
+
+    tools: tuple[Definition, ...] = ()
+    prose: bool = True
+    max_calls: int = 1
+    max_tokens: int | None = None  # None: as many as the context has room for
+    call_prior: float = 0  # nats in favour of calling at once
+    name_priors: dict[str, float] = {}  # nats, by alias
+
+
+class Generation(Struct, frozen=True):
+    reply: Reply
+    complete: bool  # False if it ran out of tokens
+    tokens: int
+    first_token_at: float  # on time.perf_counter's clock
+    seconds: float  # of writing
+
+
+class Conversation(Protocol):
+    @property
+    def messages(self) -> Sequence[Message]:
+        """What the model holds, starting with the system message."""
+
+    @property
+    def reading_speed(self) -> float | None:
+        """Tokens a second, once measured."""
+
+    def usage(self) -> Usage: ...
+
+    def fork(self) -> "Conversation": ...
+
+    def snapshot(self) -> bytes:
+        """What `Engine.open` needs to continue without tokenising anything again."""
+
+    async def append(self, message: Message) -> None: ...
+
+    async def replace(self, messages: Sequence[Message]) -> None:
+        """Hold `messages` instead. Those that stay as they were keep their tokens."""
+
+    async def cost(self, parts: Sequence[Message | Definition | str]) -> list[int]:
+        """The tokens that each part would take."""
+
+    async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
+        """Write a reply, emitting its prompt and text. The caller appends it."""
+
+    async def read_ahead(self, draft: User, expectation: Expectation | None) -> int | None:
+        """Read a request that may come, and with an expectation the start of its reply too.
+
+        Returns the tokens held beyond the messages, or None if other work took over.
+        """
+
+    async def warm(self, name: str) -> None:
+        """Have the messages read, from the state saved under `name` if there is one."""
+
+    async def save(self, name: str, *, unread: bool) -> bool:
+        """Save the model's state; with `unread`, after reading whatever it lacks, however long that takes."""
+
+    async def last_prompt(self) -> str: ...
+
+
+class Engine(Protocol):
+    async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> Conversation: ...
+
+    async def aclose(self) -> None: ...

@@ -1,0 +1,286 @@
+"""Conversations with a llama.cpp model, kept as a ledger of the tokens that it read."""
+
+import time
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.config import Config
+from pegboard.core.engine import protocol
+from pegboard.core.engine.conversation import Expectation, Generation
+from pegboard.core.engine.process import EngineProcess
+from pegboard.core.events import Emit, Progress, Prompt, Usage
+from pegboard.core.formats.families import family_of, syntax_named
+from pegboard.core.formats.frame import frame_of
+from pegboard.core.formats.prompt import PromptWriter, Section
+from pegboard.core.formats.reply import ReplyReader, reply_grammar
+from pegboard.core.formats.syntax import Markup
+from pegboard.core.messages import Call, Definition, Message, Reply, System, User
+from pegboard.core.models.choice import ChatModel
+from pegboard.core.models.registry import Profile
+
+LEDGER_VERSION = 1
+HEAD_STATE = "head"
+
+
+class Entry(Struct, frozen=True):
+    """One message and its tokens. Sampled text does not tokenise the same way twice, so they are kept."""
+
+    message: Message
+    tokens: list[int]
+    tool_tokens: int = 0
+
+
+class _Ledger(Struct):
+    maker: str
+    entries: list[Entry]
+
+
+class LocalEngine:
+    """One model in its own process. Its conversations take turns at one cache."""
+
+    def __init__(
+        self, process: EngineProcess, loaded: protocol.Loaded, profile: Profile, thinking: bool
+    ) -> None:
+        family = profile.format or family_of(loaded.vocabulary.template)
+        self.process = process
+        self.loaded = loaded
+        self.profile = profile
+        self.mode: Literal["native", "guided"] = profile.mode or ("native" if family else "guided")
+        self.syntax = syntax_named(family)
+        self.writer = PromptWriter(frame_of(loaded.vocabulary), self.syntax, profile.definitions)
+        self.thinking = thinking and self.writer.can_think
+        self.maker = f"{LEDGER_VERSION} {loaded.fingerprint} {family} {profile.definitions}"
+        self.reading_speed: float | None = None
+        self.seed: int | None = None
+
+    @classmethod
+    async def start(cls, model: ChatModel, config: Config) -> "LocalEngine":
+        settings = config.settings
+        load = protocol.Load(
+            path=str(model.path),
+            context=settings.context_size or model.profile.context,
+            threads=settings.threads,
+            states=str(config.folders.cache / "states"),
+            states_bytes=settings.saved_state_mb << 20,
+        )
+        process = EngineProcess(load)
+        try:
+            return cls(process, await process.start(), model.profile, settings.thinking)
+        except BaseException:
+            await process.aclose()
+            raise
+
+    def with_profile(self, profile: Profile) -> "LocalEngine":
+        """The same process and weights, prompted another way."""
+        return LocalEngine(self.process, self.loaded, profile, self.thinking)
+
+    async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> "LocalConversation":
+        ledger = msgspec.json.decode(snapshot, type=_Ledger) if snapshot else None
+        conversation = LocalConversation(
+            self, ledger.entries if ledger and ledger.maker == self.maker else []
+        )
+        await conversation.replace(messages)
+        return conversation
+
+    async def aclose(self) -> None:
+        await self.process.aclose()
+
+    async def tokenize(self, sections: Sequence[Sequence[str]]) -> list[list[int]]:
+        marked = [[(str(piece), isinstance(piece, Markup)) for piece in pieces] for pieces in sections]
+        return (await self.process.request(protocol.Tokenize(marked), protocol.Tokens)).sections
+
+    async def run(self, job: protocol.Read | protocol.Generate, stream: "_Stream | None" = None) -> bool:
+        finished = await self.process.request(job, protocol.Finished, stream or (lambda update: None))
+        self.reading_speed = finished.reading_speed
+        return finished.complete
+
+
+class LocalConversation:
+    def __init__(self, engine: LocalEngine, entries: list[Entry]) -> None:
+        self._engine = engine
+        self._entries = entries
+        self._sampled: Entry | None = None
+        self._last_prompt: list[int] = []
+
+    @property
+    def messages(self) -> list[Message]:
+        return [entry.message for entry in self._entries]
+
+    @property
+    def tokens(self) -> list[int]:
+        return [token for entry in self._entries for token in entry.tokens]
+
+    @property
+    def reading_speed(self) -> float | None:
+        return self._engine.reading_speed
+
+    def usage(self) -> Usage:
+        head, *rest = self._entries
+        return Usage(
+            system=len(head.tokens) - head.tool_tokens,
+            tools=sum(entry.tool_tokens for entry in self._entries),
+            chat=sum(len(entry.tokens) - entry.tool_tokens for entry in rest),
+            size=self._engine.loaded.context,
+        )
+
+    def fork(self) -> "LocalConversation":
+        return LocalConversation(self._engine, list(self._entries))
+
+    def snapshot(self) -> bytes:
+        return msgspec.json.encode(_Ledger(self._engine.maker, self._entries))
+
+    async def append(self, message: Message) -> None:
+        await self.replace([*self.messages, message])
+
+    async def replace(self, messages: Sequence[Message]) -> None:
+        entries: list[Entry] = []
+        for at, message in enumerate(messages):
+            previous = messages[at - 1] if at else None
+            entries.append(self._known(at, message, previous) or await self._entry(message, previous))
+        self._entries = entries
+
+    async def cost(self, parts: Sequence[Message | Definition | str]) -> list[int]:
+        return [len(tokens) for tokens in await self._engine.tokenize([self._pieces(part) for part in parts])]
+
+    async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
+        engine, held = self._engine, self.tokens
+        opening = await self._opening(expectation)
+        self._last_prompt = prompt = held + opening
+        syntax = engine.syntax
+        names = {
+            tool.alias + syntax.name_end: expectation.name_priors.get(tool.alias, 0.0)
+            for tool in (expectation.tools if expectation.name_priors else ())
+        }
+        job = protocol.Generate(
+            tokens=prompt,
+            marks=[*self._marks(), len(prompt)],
+            grammar=self._grammar(expectation),
+            max_tokens=expectation.max_tokens or engine.loaded.context,
+            sampling=engine.profile.sampling,
+            seed=engine.seed,
+            preference=protocol.Preference(syntax.opening, expectation.call_prior, syntax.name_lead, names),
+        )
+        stream = _Stream(ReplyReader(syntax.opening, thinking=self._thinks(expectation)), len(prompt), emit)
+        complete = await engine.run(job, stream)
+        reader = stream.finish()
+        tools = {tool.alias: tool for tool in expectation.tools}
+        written = syntax.read_all(reader.calls, {alias: tool.parameters for alias, tool in tools.items()})
+        calls = tuple(Call(tools[alias].plugin, tools[alias].name, alias, given) for alias, given in written)
+        reply = Reply(reader.prose, calls, thinking=reader.thought)
+        self._sampled = Entry(reply, opening + stream.tokens) if complete or not reader.calls else None
+        seconds = time.perf_counter() - stream.first_token_at
+        return Generation(reply, complete, len(stream.tokens), stream.first_token_at, seconds)
+
+    async def read_ahead(self, draft: User, expectation: Expectation | None) -> int | None:
+        held = self.tokens
+        sections = self._engine.writer.sections(draft, self.messages[-1])
+        parts = await self._engine.tokenize([section.pieces for section in sections])
+        tokens = held + [token for part in parts for token in part]
+        before_text = len(tokens) - len(parts[-1])
+        marks = [*self._marks(), before_text, max(before_text, len(tokens) - 1)]
+        if expectation:
+            job = protocol.Read(tokens + await self._opening(expectation), marks, self._grammar(expectation))
+        else:
+            job = protocol.Read(tokens[: marks[-1]], marks)  # the last token may yet grow
+        return len(job.tokens) - len(held) if await self._engine.run(job) else None
+
+    async def warm(self, name: str) -> None:
+        head = self._entries[0].tokens
+        if len(self._entries) > 1:
+            await self._engine.run(protocol.Read(self.tokens, self._marks(), restore=[name, HEAD_STATE]))
+        else:
+            await self._engine.run(protocol.Read(head, [len(head)], restore=[HEAD_STATE], save=HEAD_STATE))
+
+    async def save(self, name: str, *, unread: bool) -> bool:
+        if not self._engine.process.pid:  # it crashed, and holds nothing
+            return False
+        return await self._engine.run(protocol.Read(self.tokens, self._marks(), save=name, patient=unread))
+
+    async def last_prompt(self) -> str:
+        request = protocol.Detokenize(self._last_prompt or self.tokens)
+        return (await self._engine.process.request(request, protocol.Detokenized)).text
+
+    def _known(self, at: int, message: Message, previous: Message | None) -> Entry | None:
+        if self._sampled and self._sampled.message is message:
+            return self._sampled
+        if at >= len(self._entries) or self._entries[at].message != message:
+            return None
+        same_opening = not at or type(self._entries[at - 1].message) is type(previous)
+        return self._entries[at] if same_opening else None
+
+    async def _entry(self, message: Message, previous: Message | None) -> Entry:
+        sections = self._engine.writer.sections(message, previous)
+        parts = await self._engine.tokenize([section.pieces for section in sections])
+        tools = sum(
+            len(part) for section, part in zip(sections, parts, strict=True) if section.kind == "tools"
+        )
+        return Entry(message, [token for part in parts for token in part], tools)
+
+    def _pieces(self, part: Message | Definition | str) -> list[str]:
+        if isinstance(part, str):
+            return [part]
+        if isinstance(part, Definition):
+            return self._engine.writer.definition(part)
+        sections: list[Section] = self._engine.writer.sections(part, None)
+        return [piece for section in sections for piece in section.pieces]
+
+    def _marks(self) -> list[int]:
+        """Where a prompt may part from this one: after the head, before the last request, and at the end."""
+        ends = list(accumulate(len(entry.tokens) for entry in self._entries))
+        requests = [ends[at - 1] for at, message in enumerate(self.messages) if isinstance(message, User)]
+        at_rest = isinstance(self.messages[-1], Reply | System)
+        return [ends[0], *requests[-1:], *([ends[-1]] if at_rest else [])]
+
+    def _thinks(self, expectation: Expectation) -> bool:
+        return self._engine.thinking and expectation.prose
+
+    async def _opening(self, expectation: Expectation) -> list[int]:
+        opening = self._engine.writer.reply_opening(thinking=self._thinks(expectation))
+        return (await self._engine.tokenize([[opening]]))[0]
+
+    def _grammar(self, expectation: Expectation) -> str:
+        return reply_grammar(
+            self._engine.syntax,
+            self._engine.loaded.vocabulary.specials,
+            {tool.alias: tool.parameters for tool in expectation.tools},
+            prose=expectation.prose,
+            max_calls=expectation.max_calls,
+            thinking=self._thinks(expectation),
+        )
+
+
+class _Stream:
+    """Turns one generation's updates into events."""
+
+    def __init__(self, reader: ReplyReader, prompt_tokens: int, emit: Emit) -> None:
+        self.tokens: list[int] = []
+        self.first_token_at = self._started = time.perf_counter()
+        self._reader = reader
+        self._prompt_tokens = prompt_tokens
+        self._emit = emit
+        self._slow = False
+
+    def __call__(self, update: protocol.Update) -> None:
+        match update:
+            case protocol.Reading(done, total):
+                self._slow = True
+                self._emit(Progress("read", "the prompt", done, total))
+            case protocol.PromptRead(reused):
+                self.first_token_at = time.perf_counter()
+                total = self._prompt_tokens
+                if self._slow:
+                    self._emit(Progress("read", "the prompt", total - reused, total - reused, finished=True))
+                self._emit(Prompt(total, reused, total - reused, self.first_token_at - self._started))
+            case protocol.Written(tokens, data):
+                self.tokens += tokens
+                for event in self._reader.feed(data):
+                    self._emit(event)
+
+    def finish(self) -> ReplyReader:
+        for event in self._reader.feed(b"", final=True):
+            self._emit(event)
+        return self._reader

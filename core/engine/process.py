@@ -1,0 +1,136 @@
+"""The app's end of the engine's process: requests, cancellation, and a restart after a crash."""
+
+import asyncio
+import itertools
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from typing import IO, TypeVar
+
+import msgspec
+
+from pegboard.core.engine import protocol
+from pegboard.core.errors import EngineError, ModelError
+from pegboard.core.text import one_line
+
+_Expected = TypeVar("_Expected", bound=protocol.Answer)
+_Packet = protocol.Update | protocol.Answer
+_decoder: msgspec.msgpack.Decoder[_Packet] = msgspec.msgpack.Decoder(_Packet)
+_SECONDS_TO_CLOSE = 10
+
+
+class EngineProcess:
+    def __init__(self, load: protocol.Load) -> None:
+        self._load = load
+        self._ids = itertools.count(1)
+        self._inboxes: dict[int, asyncio.Queue[_Packet | EngineError]] = {}
+        self._child: asyncio.subprocess.Process | None = None
+        self._listener: asyncio.Task[None] | None = None
+        self._starting: asyncio.Task[protocol.Loaded] | None = None
+
+    @property
+    def pid(self) -> int | None:
+        return self._child.pid if self._child else None
+
+    async def start(self) -> protocol.Loaded:
+        """Load the model, unless a live process has it."""
+        self._starting = self._starting or asyncio.create_task(self._start())
+        return await asyncio.shield(self._starting)
+
+    async def request(
+        self,
+        request: protocol.Request,
+        expected: type[_Expected],
+        on_update: Callable[[protocol.Update], None] = lambda update: None,
+    ) -> _Expected:
+        await self.start()
+        answer = await self._exchange(request, on_update)
+        if isinstance(answer, protocol.Failed):
+            raise EngineError(
+                f"The model could not go on: {answer.reason}.", "Try again, or start a new chat."
+            )
+        assert isinstance(answer, expected)
+        return answer
+
+    async def aclose(self) -> None:
+        starting, child, listener = self._starting, self._child, self._listener
+        if child and child.stdin and starting and starting.done():
+            child.stdin.close()  # it finishes writing its saved state, then leaves
+            with suppress(TimeoutError):
+                await asyncio.wait_for(child.wait(), _SECONDS_TO_CLOSE)
+        if starting:
+            starting.cancel()
+        if child and child.returncode is None:
+            child.kill()
+        await asyncio.gather(*filter(None, (starting, listener)), return_exceptions=True)
+
+    async def _start(self) -> protocol.Loaded:
+        log = tempfile.TemporaryFile()  # noqa: SIM115 (the listener closes it)
+        self._child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "pegboard.core.engine.worker"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=log,
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            start_new_session=True,  # Ctrl+C is the app's to handle
+        )
+        self._listener = asyncio.create_task(self._listen(self._child, log))
+        answer = await self._exchange(self._load, lambda update: None)
+        if isinstance(answer, protocol.Failed):
+            raise ModelError(
+                f"{self._load.path} could not be loaded: {answer.reason}.",
+                "Fetch it again with `pegboard models pull NAME`, or choose another with --model.",
+            )
+        assert isinstance(answer, protocol.Loaded)
+        return answer
+
+    async def _exchange(
+        self, request: protocol.Request, on_update: Callable[[protocol.Update], None]
+    ) -> protocol.Answer:
+        number = next(self._ids)
+        inbox = self._inboxes[number] = asyncio.Queue()
+        try:
+            self._send(msgspec.structs.replace(request, id=number))
+            while isinstance(packet := await inbox.get(), protocol.Update):
+                on_update(packet)
+        except BaseException:
+            with suppress(EngineError):
+                self._send(protocol.Cancel(id=number))
+            raise
+        finally:
+            del self._inboxes[number]
+        if isinstance(packet, EngineError):
+            raise packet
+        return packet
+
+    def _send(self, request: protocol.Request) -> None:
+        if not self._child or not self._child.stdin:
+            raise _crash("")
+        if not self._child.stdin.is_closing():  # else the listener is about to report why
+            self._child.stdin.write(protocol.pack(request))
+
+    async def _listen(self, child: asyncio.subprocess.Process, log: IO[bytes]) -> None:
+        assert child.stdout
+        with log:
+            with suppress(asyncio.IncompleteReadError):
+                while True:
+                    length = int.from_bytes(await child.stdout.readexactly(protocol.HEADER_BYTES))
+                    packet = _decoder.decode(await child.stdout.readexactly(length))
+                    if inbox := self._inboxes.get(packet.id):
+                        inbox.put_nowait(packet)
+            status = await child.wait()
+            log.seek(0)
+            last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        self._child = self._starting = None
+        for inbox in self._inboxes.values():
+            inbox.put_nowait(_crash(f" ({one_line(f'status {status} {last_words}', 300)})"))
+
+
+def _crash(detail: str) -> EngineError:
+    return EngineError(
+        f"The model's process stopped{detail}.",
+        "The chat is kept, and the next request starts it again. If this repeats, memory may be short: "
+        "choose a smaller model or context_size.",
+    )

@@ -1,0 +1,122 @@
+"""What the app and the engine's process say to each other: length-prefixed MessagePack."""
+
+import msgspec
+from msgspec import Struct, field
+
+from pegboard.core.formats.frame import Vocabulary
+from pegboard.core.models.registry import Sampling
+
+HEADER_BYTES = 4
+
+
+class _Packet(Struct, frozen=True, tag=True, kw_only=True):
+    id: int = 0  # an answer carries its request's
+
+
+class Load(_Packet, frozen=True):
+    path: str
+    context: int
+    threads: int | None
+    states: str  # the folder of saved states
+    states_bytes: int
+
+
+class Tokenize(_Packet, frozen=True):
+    """Each section is a list of pieces: a text, and whether it is markup."""
+
+    sections: list[list[tuple[str, bool]]]
+
+
+class Detokenize(_Packet, frozen=True):
+    tokens: list[int]
+
+
+class Read(_Packet, frozen=True):
+    """Background work: have the cache hold `tokens`. Any later job interrupts it."""
+
+    tokens: list[int]
+    marks: list[int]  # positions that a later prompt may part from
+    grammar: str = ""  # also read what this forces next
+    restore: list[str] = []  # saved states that may hold some of the tokens
+    save: str = ""
+    patient: bool = True  # False: save what is held rather than read much more
+
+
+class Preference(Struct, frozen=True):
+    """Retrieval's opinion, in nats, added to the model's own."""
+
+    opening: str = ""  # from this tag on, sampling is greedy
+    call: float = 0  # for starting the reply with a call
+    name_lead: str = ""
+    names: dict[str, float] = {}  # for the first call's name, each with the text that ends it
+
+
+class Generate(_Packet, frozen=True):
+    tokens: list[int]
+    marks: list[int]
+    grammar: str
+    max_tokens: int
+    sampling: Sampling
+    seed: int | None = None
+    preference: Preference = field(default_factory=Preference)
+
+
+class Cancel(_Packet, frozen=True):
+    pass
+
+
+Request = Load | Tokenize | Detokenize | Read | Generate | Cancel
+
+
+class Loaded(_Packet, frozen=True):
+    vocabulary: Vocabulary
+    context: int
+    fingerprint: str  # of the model file
+
+
+class Tokens(_Packet, frozen=True):
+    sections: list[list[int]]
+
+
+class Detokenized(_Packet, frozen=True):
+    text: str
+
+
+class Reading(_Packet, frozen=True):
+    done: int
+    total: int
+
+
+class PromptRead(_Packet, frozen=True):
+    """The first logits of the reply are there."""
+
+    reused: int
+
+
+class Written(_Packet, frozen=True):
+    tokens: list[int]
+    data: bytes
+
+
+class Finished(_Packet, frozen=True):
+    complete: bool  # False: interrupted, or out of tokens
+    reading_speed: float | None  # tokens a second on this machine, once measured
+
+
+class Failed(_Packet, frozen=True):
+    reason: str
+
+
+Update = Reading | PromptRead | Written
+Answer = Loaded | Tokens | Detokenized | Finished | Failed
+
+
+def pack(packet: Request | Update | Answer) -> bytes:
+    body = msgspec.msgpack.encode(packet)
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+def shared_length(first: list[int], second: list[int]) -> int:
+    """The length of the longest common prefix."""
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((at for at, (one, other) in pairs if one != other), min(len(first), len(second)))

@@ -1,0 +1,1 @@
+"""The child process that holds llama.cpp, which can abort natively and writes to the terminal."""

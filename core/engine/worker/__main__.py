@@ -1,0 +1,89 @@
+"""The engine's process. One thread reads requests, and the main one runs jobs in order."""
+
+import os
+import queue
+import sys
+import threading
+from typing import BinaryIO
+
+import msgspec
+
+from pegboard.core.engine import protocol
+from pegboard.core.engine.worker.jobs import Job, Worker
+
+
+class Server:
+    def __init__(self, requests: BinaryIO, answers: BinaryIO) -> None:
+        self._requests = requests
+        self._answers = answers
+        self._sending = threading.Lock()
+        self._queue: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._open: dict[int, Job] = {}
+
+    def serve(self) -> None:
+        load = self._receive()
+        if not isinstance(load, protocol.Load):
+            return
+        try:
+            worker = Worker(load, self._send)
+        except (OSError, ValueError) as error:
+            self._send(protocol.Failed(str(error), id=load.id))
+            return
+        model = worker.model
+        self._send(protocol.Loaded(model.vocabulary(), worker.cache.size, model.fingerprint, id=load.id))
+        threading.Thread(target=self._listen, args=[worker], daemon=True).start()
+        while job := self._queue.get():
+            try:
+                self._send(protocol.Finished(worker.run(job), worker.cache.reading_speed, id=job.request.id))
+            except (RuntimeError, ValueError) as error:
+                self._send(protocol.Failed(str(error), id=job.request.id))
+            del self._open[job.request.id]
+        worker.states.close()
+
+    def _listen(self, worker: Worker) -> None:
+        try:
+            while request := self._receive():
+                try:
+                    self._dispatch(worker, request)
+                except ValueError as error:
+                    self._send(protocol.Failed(str(error), id=request.id))
+        finally:  # the app has closed the pipe, or died
+            for job in list(self._open.values()):
+                job.useful_until = 0
+            self._queue.put(None)
+
+    def _dispatch(self, worker: Worker, request: protocol.Request) -> None:
+        match request:
+            case protocol.Tokenize(sections):
+                self._send(protocol.Tokens([worker.model.tokenize(each) for each in sections], id=request.id))
+            case protocol.Detokenize(tokens):
+                self._send(protocol.Detokenized(worker.model.text(tokens), id=request.id))
+            case protocol.Cancel() if job := self._open.get(request.id):
+                job.useful_until = 0
+            case protocol.Read() | protocol.Generate():
+                job = worker.prepare(request)
+                # Background work gives way, but keeps the batches that the new job would repeat.
+                for earlier in list(self._open.values()):
+                    if isinstance(earlier.request, protocol.Read):
+                        earlier.useful_until = protocol.shared_length(earlier.prompt, job.prompt)
+                self._open[request.id] = job
+                self._queue.put(job)
+
+    def _receive(self) -> protocol.Request | None:
+        length = int.from_bytes(self._requests.read(protocol.HEADER_BYTES))
+        return _decoder.decode(self._requests.read(length)) if length else None
+
+    def _send(self, packet: protocol.Update | protocol.Answer) -> None:
+        with self._sending:
+            self._answers.write(protocol.pack(packet))
+            self._answers.flush()
+
+
+_decoder: msgspec.msgpack.Decoder[protocol.Request] = msgspec.msgpack.Decoder(protocol.Request)
+
+if __name__ == "__main__":
+    # Native code prints to standard output, so the protocol moves to a descriptor of its own.
+    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    Server(sys.stdin.buffer, pipe).serve()
+    os._exit(0)

@@ -1,0 +1,96 @@
+"""The work that occupies the model: reading ahead, and generating."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from llguidance import LLMatcher
+from llguidance.llamacpp import lltokenizer_from_vocab
+
+from pegboard.core.engine import protocol
+from pegboard.core.engine.worker.cache import Cache
+from pegboard.core.engine.worker.model import Model
+from pegboard.core.engine.worker.sampler import Sampler, matcher_for
+from pegboard.core.engine.worker.states import States
+
+_FEW_TOKENS = 16
+
+
+class Job:
+    """A request, and whether the thread that reads requests has asked it to stop."""
+
+    def __init__(self, request: protocol.Read | protocol.Generate, matcher: LLMatcher | None) -> None:
+        self.request = request
+        self.matcher = matcher
+        self.prompt = request.tokens + (matcher.compute_ff_tokens() if matcher else [])
+        self.useful_until: int | None = None  # once stopped: how much of the prompt is still worth reading
+
+    def interrupts(self, position: int) -> bool:
+        return self.useful_until is not None and position > self.useful_until
+
+
+class Worker:
+    def __init__(self, load: protocol.Load, send: Callable[[protocol.Update], None]) -> None:
+        self.model = Model(Path(load.path))
+        self.cache = Cache(self.model, load.context, load.threads)
+        self.states = States(Path(load.states), load.states_bytes, self.model.fingerprint)
+        self._tokenizer = lltokenizer_from_vocab(self.model.vocab, eos_token=self.model.end_tokens or None)
+        self._send = send
+
+    def prepare(self, request: protocol.Read | protocol.Generate) -> Job:
+        job = Job(request, matcher_for(self._tokenizer, request.grammar) if request.grammar else None)
+        if len(job.prompt) >= self.cache.size:
+            raise ValueError(f"the prompt does not fit a context of {self.cache.size} tokens")
+        return job
+
+    def run(self, job: Job) -> bool:
+        if job.useful_until == 0:
+            return False
+        if isinstance(job.request, protocol.Read):
+            return self._read(job, job.request)
+        return self._generate(job, job.request)
+
+    def _read(self, job: Job, request: protocol.Read) -> bool:
+        for name in request.restore:
+            self.states.restore(name, self.cache, job.prompt)
+        already_further = protocol.shared_length(self.cache.tokens, job.prompt) == len(job.prompt)
+        if already_further and not (request.save or request.grammar):
+            return True
+        held = self.cache.rewind(job.prompt, for_logits=bool(request.grammar))
+        prompt = job.prompt if request.patient or len(job.prompt) - held <= _FEW_TOKENS else job.prompt[:held]
+        if not self.cache.read(prompt, request.marks, job.interrupts, pause_at_marks=True):
+            return False
+        if request.save:
+            self.states.save(request.save, self.cache)
+        return True
+
+    def _generate(self, job: Job, request: protocol.Generate) -> bool:
+        cache, prompt = self.cache, job.prompt
+        reused = cache.rewind(prompt, for_logits=True)
+
+        def progress(position: int) -> None:
+            if position < len(prompt):
+                self._send(protocol.Reading(position - reused, len(prompt) - reused, id=request.id))
+
+        if not cache.read(prompt, request.marks, job.interrupts, progress):
+            return False
+        self._send(protocol.PromptRead(min(reused, len(request.tokens)), id=request.id))
+        assert job.matcher
+        sampler = Sampler(self.model, job.matcher, request.sampling, request.preference, request.seed)
+        forced = prompt[len(request.tokens) :]
+        self._send(protocol.Written(forced, sampler.accept(forced), id=request.id))
+        limit = min(len(request.tokens) + request.max_tokens, cache.size)
+        while not sampler.finished:
+            token = sampler.choose(cache.logits)
+            if token in self.model.end_tokens:
+                break
+            data = sampler.accept([token])
+            forced = sampler.forced()
+            written = [token, *forced]
+            if job.useful_until is not None or len(cache.tokens) + len(written) > limit:
+                return False
+            self._send(protocol.Written(written, data + sampler.accept(forced), id=request.id))
+            if sampler.finished:
+                break  # the closing tokens are read in one batch with whatever follows them
+            for start in range(0, len(written), cache.batch):
+                cache.extend(written[start : start + cache.batch])
+        return True

@@ -1,0 +1,106 @@
+"""Choosing tokens under a grammar."""
+
+import numpy as np
+from llguidance import LLMatcher, LLTokenizer
+
+from pegboard.core.engine.protocol import Preference
+from pegboard.core.engine.worker.cache import Logits
+from pegboard.core.engine.worker.model import Model
+from pegboard.core.models.registry import Sampling
+
+_WIDEST = 200  # candidates considered when top_k is off
+
+
+def matcher_for(tokenizer: LLTokenizer, grammar: str) -> LLMatcher:
+    matcher = LLMatcher(tokenizer, grammar, log_level=0)
+    if matcher.is_error():
+        raise ValueError(f"the grammar cannot be compiled: {matcher.get_error()[:300]}")
+    return matcher
+
+
+class Sampler:
+    """One reply's sampling. Prose follows the model's settings; a call is written greedily."""
+
+    def __init__(
+        self, model: Model, matcher: LLMatcher, sampling: Sampling, preference: Preference, seed: int | None
+    ) -> None:
+        self._model = model
+        self._matcher = matcher
+        self._sampling = sampling
+        self._preference = preference
+        self._random = np.random.default_rng(seed)
+        self._seen: set[int] = set()
+        self._written = b""
+
+    @property
+    def finished(self) -> bool:
+        if self._matcher.is_error():
+            raise ValueError(f"the grammar failed: {self._matcher.get_error()[:300]}")
+        return self._matcher.is_stopped()
+
+    def accept(self, tokens: list[int]) -> bytes:
+        self._matcher.consume_tokens(tokens)
+        self._seen.update(tokens)
+        data = b"".join(map(self._model.piece, tokens))
+        self._written += data
+        return data
+
+    def forced(self) -> list[int]:
+        """The tokens that the grammar leaves no choice about."""
+        return [] if self.finished else self._matcher.compute_ff_tokens()
+
+    def choose(self, logits: Logits) -> int:
+        logits = logits.copy()
+        opening = self._preference.opening
+        _, calling, call = self._written.partition(opening.encode()) if opening else (b"", b"", b"")
+        if calling:
+            self._prefer_names(logits, call)
+        elif not self._written and self._preference.call:
+            logits[self._model.tokenize([(opening, True)])[0]] += self._preference.call
+        elif self._sampling.presence_penalty:
+            logits[list(self._seen)] -= self._sampling.presence_penalty
+        # Checking one token is far cheaper than masking the vocabulary, and usually enough.
+        token = self._draw(logits, greedy=bool(calling))
+        if not self._allows(token):
+            logits[~self._mask()] = -np.inf
+            token = self._draw(logits, greedy=bool(calling))
+        return token
+
+    def _allows(self, token: int) -> bool:
+        if token in self._model.end_tokens:
+            return self._matcher.is_accepting()
+        return self._matcher.validate_tokens([token]) == 1
+
+    def _mask(self) -> "np.typing.NDArray[np.bool_]":
+        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+        return np.unpackbits(bits, count=self._model.size, bitorder="little").astype(bool)
+
+    def _prefer_names(self, logits: Logits, call: bytes) -> None:
+        """While the name is open, each token gets the prior of the best name that it leads to."""
+        if not self._preference.names:
+            return
+        _, naming, begun = call.partition(self._preference.name_lead.encode())
+        names = {name.encode(): prior for name, prior in self._preference.names.items()}
+        endings = {name[len(begun) :]: prior for name, prior in names.items() if name.startswith(begun)}
+        if not naming or len(endings) < 2:
+            return
+        allowed = self._mask()
+        logits[~allowed] = -np.inf
+        for token in np.flatnonzero(allowed):
+            piece = self._model.piece(int(token))
+            fitting = (
+                p for ending, p in endings.items() if ending.startswith(piece) or piece.startswith(ending)
+            )
+            logits[token] += max(fitting, default=min(endings.values()))
+
+    def _draw(self, logits: Logits, *, greedy: bool) -> int:
+        sampling = self._sampling
+        if greedy or sampling.temperature <= 0:
+            return int(logits.argmax())
+        count = min(sampling.top_k or _WIDEST, len(logits))
+        best = np.argpartition(logits, -count)[-count:]
+        best = best[np.argsort(-logits[best])]
+        weights = np.exp((logits[best] - logits[best[0]]).astype(np.float64) / sampling.temperature)
+        cumulative = np.cumsum(weights / weights.sum())
+        nucleus = cumulative[min(int(np.searchsorted(cumulative, sampling.top_p)), count - 1)]
+        return int(best[np.searchsorted(cumulative, self._random.random() * nucleus)])

@@ -1,0 +1,74 @@
+"""The two forms in which a model reads a tool: a signature, or JSON."""
+
+import json
+from typing import Any
+
+from pegboard.core.messages import Definition
+from pegboard.core.text import one_line
+from pegboard.core.tools import Schema
+
+DESCRIPTION_CHARS = 240
+NOTE_CHARS = 140
+SHOWN_VALUES = 12
+SHOWN_PARAMETERS = 16
+
+
+def dumps(value: Any) -> str:
+    """JSON, spaced as chat templates write it."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def signature(definition: Definition) -> str:
+    schema = definition.parameters
+    lines = [f"{definition.alias}({_fields(schema)}): {one_line(definition.description, DESCRIPTION_CHARS)}"]
+    for name, parameter in _shown(schema).items():
+        if note := parameter.get("description"):
+            lines.append(f"- {one_line(name, NOTE_CHARS)}: {one_line(note, NOTE_CHARS)}")
+    return "\n".join(lines)
+
+
+def function_object(definition: Definition) -> Schema:
+    return {
+        "name": definition.alias,
+        "description": one_line(definition.description, DESCRIPTION_CHARS),
+        "parameters": _slim(definition.parameters),
+    }
+
+
+def _shown(schema: Schema) -> dict[str, Schema]:
+    count = max(SHOWN_PARAMETERS, len(schema.get("required", ())))
+    return dict(list(schema.get("properties", {}).items())[:count])
+
+
+def _slim(schema: Schema) -> Schema:
+    slim = dict(schema)
+    if "description" in schema:
+        slim["description"] = one_line(schema["description"], NOTE_CHARS)
+    if "enum" in schema:
+        slim["enum"] = schema["enum"][:SHOWN_VALUES]
+    if "items" in schema:
+        slim["items"] = _slim(schema["items"])
+    if "properties" in schema:
+        slim["properties"] = {name: _slim(inner) for name, inner in _shown(schema).items()}
+    return slim
+
+
+def _fields(schema: Schema) -> str:
+    required = schema.get("required", ())
+    return ", ".join(
+        f"{one_line(name, NOTE_CHARS)}{'' if name in required else '?'}: {_type(inner)}"
+        for name, inner in _shown(schema).items()
+    )
+
+
+def _type(schema: Schema) -> str:
+    if values := schema.get("enum"):
+        shown = "|".join(one_line(dumps(value), NOTE_CHARS) for value in values[:SHOWN_VALUES])
+        return shown + ("|..." if len(values) > SHOWN_VALUES else "")
+    if "anyOf" in schema:
+        return "|".join(map(_type, schema["anyOf"]))
+    if "items" in schema:
+        return f"list[{_type(schema['items'])}]"
+    if "properties" in schema:
+        return f"{{{_fields(schema)}}}"
+    return str(schema.get("type", "any"))

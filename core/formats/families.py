@@ -1,0 +1,29 @@
+"""The known call formats."""
+
+from pegboard.core.errors import ModelError
+from pegboard.core.formats.hermes import Hermes
+from pegboard.core.formats.lfm3 import Lfm3
+from pegboard.core.formats.minicpm5 import MiniCpm5
+from pegboard.core.formats.qwen35 import Qwen35
+from pegboard.core.formats.smollm2 import SmolLM2
+from pegboard.core.formats.syntax import Syntax
+
+# A template may fit several: the most particular comes first.
+FAMILIES: dict[str, type[Syntax]] = {
+    "lfm3": Lfm3,
+    "qwen3.5": Qwen35,
+    "minicpm5": MiniCpm5,
+    "hermes": Hermes,
+    "smollm2": SmolLM2,
+}
+
+
+def family_of(template: str) -> str | None:
+    """The format that a chat template teaches, if it is a known one."""
+    return next((name for name, family in FAMILIES.items() if family.recognises(template)), None)
+
+
+def syntax_named(name: str | None) -> Syntax:
+    if name is not None and name not in FAMILIES:
+        raise ModelError(f"There is no call format named {name!r}.", f"Use one of: {', '.join(FAMILIES)}.")
+    return FAMILIES[name or "smollm2"]()

@@ -1,0 +1,99 @@
+"""The text that a model's own chat template puts between messages.
+
+Rendering a whole history again can change its earlier parts, which would cost the cache. So the
+template is rendered once, around placeholders, and prompts are built from what lies between them.
+"""
+
+import json
+import re
+from datetime import datetime
+from typing import Any, ClassVar, NoReturn
+
+from jinja2 import TemplateError, nodes
+from jinja2.ext import Extension, loopcontrols
+from jinja2.parser import Parser
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+from msgspec import Struct
+
+from pegboard.core.errors import ModelError
+
+THINK, END_THINK = "<think>", "</think>"
+_SYSTEM, _FIRST, _REPLY, _SECOND = "@@system@@", "@@first@@", "@@reply@@", "@@second@@"
+
+
+class Vocabulary(Struct, frozen=True):
+    """What a GGUF file says about its prompts."""
+
+    template: str
+    specials: dict[str, int]  # tokens that only markup may produce
+    bos: str = ""
+    eos: str = ""
+    adds_bos: bool = False
+
+
+class Frame(Struct, frozen=True):
+    start: str
+    system_to_user: str
+    user_to_reply: str
+    reply_to_user: str
+
+
+def frame_of(vocabulary: Vocabulary) -> Frame:
+    if not vocabulary.template:
+        raise ModelError("This GGUF file has no chat template.", "Choose an instruct or chat model.")
+    turns = [("user", _FIRST), ("assistant", _REPLY), ("user", _SECOND)]
+    if parts := _between(vocabulary, [("system", _SYSTEM), *turns]):
+        start, system_to_user, _, reply_to_user, user_to_reply = parts
+    elif parts := _between(vocabulary, turns):  # no system role: its text opens the first request
+        start, _, reply_to_user, user_to_reply = parts
+        system_to_user = "\n\n"
+    else:
+        raise ModelError("This model's chat template cannot hold a chat.", "Choose another model.")
+    if vocabulary.adds_bos and not start.startswith(vocabulary.bos):
+        start = vocabulary.bos + start
+    if user_to_reply.rstrip().endswith(THINK):  # some templates cannot switch thinking off
+        user_to_reply += f"\n{END_THINK}\n\n"
+    return Frame(start, system_to_user, user_to_reply, reply_to_user)
+
+
+def _between(vocabulary: Vocabulary, turns: list[tuple[str, str]]) -> list[str] | None:
+    messages = [{"role": role, "content": content} for role, content in turns]
+    try:
+        text = render_template(vocabulary, messages, enable_thinking=False)
+    except (TemplateError, TypeError):
+        return None
+    parts = re.split("|".join(content for _, content in turns), text)
+    return parts if len(parts) == len(turns) + 1 else None
+
+
+def render_template(vocabulary: Vocabulary, messages: list[dict[str, Any]], **options: Any) -> str:
+    """Render in the dialect of Jinja that Hugging Face defines for chat templates."""
+    environment = ImmutableSandboxedEnvironment(
+        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationBlocks]
+    )
+    environment.filters["tojson"] = lambda value, **style: json.dumps(
+        value, **{"ensure_ascii": False} | style
+    )
+    return environment.from_string(vocabulary.template).render(
+        messages=messages,
+        add_generation_prompt=True,
+        bos_token=vocabulary.bos,
+        eos_token=vocabulary.eos,
+        raise_exception=_refuse,
+        strftime_now=datetime.now().strftime,
+        **options,
+    )
+
+
+def _refuse(reason: str) -> NoReturn:
+    raise TemplateError(reason)
+
+
+class _GenerationBlocks(Extension):
+    """`{% generation %}` marks text for training, and changes no output."""
+
+    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
+
+    def parse(self, parser: Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)

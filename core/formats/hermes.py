@@ -1,0 +1,13 @@
+"""Hermes (Qwen2.5, Qwen3, SmolLM3, Granite): one JSON call in each pair of tags."""
+
+from pegboard.core.formats.syntax import JsonSyntax
+
+
+class Hermes(JsonSyntax):
+    before = "\n"
+    between = "\n</tool_call>\n<tool_call>\n"
+    after = "\n</tool_call>"
+
+    @staticmethod
+    def recognises(template: str) -> bool:
+        return "<tool_call>" in template and '"arguments' in template and "<arg_key>" not in template

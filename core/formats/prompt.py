@@ -1,0 +1,107 @@
+"""Writing messages as prompt text, each as a pure addition to the one before."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal
+
+from msgspec import Struct
+
+from pegboard.core.formats.definitions import dumps, signature
+from pegboard.core.formats.frame import END_THINK, Frame
+from pegboard.core.formats.syntax import Markup, Syntax
+from pegboard.core.messages import Definition, Message, Reply, Result, System, User
+
+# In some vocabularies these tags are ordinary text, so keeping special tokens out is not enough.
+_OUR_TAGS = re.compile(r"<(?=/?(?:tool_call|tool_response|tools|additional_tools)>)")
+
+
+class Section(Struct, frozen=True):
+    """Pieces that are tokenised together, and what they count as."""
+
+    kind: Literal["system", "tools", "chat"]
+    pieces: list[str]
+
+
+class PromptWriter:
+    def __init__(self, frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> None:
+        self._frame = frame
+        self._syntax = syntax
+        self._form = form
+
+    @property
+    def can_think(self) -> bool:
+        return END_THINK in self._frame.user_to_reply
+
+    def reply_opening(self, *, thinking: bool = False) -> Markup:
+        opening = self._frame.user_to_reply
+        return Markup(opening.partition(END_THINK)[0].removesuffix("\n") if thinking else opening)
+
+    def sections(self, message: Message, previous: Message | None) -> list[Section]:
+        """A message begins by closing `previous`, so a sampled reply needs nothing added to it."""
+        match message:
+            case System():
+                return self._system(message)
+            case User():
+                return self._user(message, previous)
+            case Reply():
+                return [Section("chat", [self.reply_opening(), *self._reply(message)])]
+            case Result():
+                return self._result(message, previous)
+
+    def definition(self, definition: Definition) -> list[str]:
+        as_json = self._form == "json"
+        text = dumps(self._syntax.tool_json(definition)) if as_json else signature(definition)
+        pieces = [_inert(text)]
+        for example in definition.examples:
+            pieces += [f"\nExample: {_inert(dumps(example.ask))} -> "]
+            pieces += self._call_pieces([(definition.alias, example.arguments or {})])
+        return pieces
+
+    def _system(self, message: System) -> list[Section]:
+        sections = [Section("system", [Markup(self._frame.start), message.text])]
+        if message.definitions:
+            shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])
+            sections += [
+                Section("system", ["\n\nTo use a tool, write:\n", *shape]),
+                Section("tools", ["\n\nTools:\n", *self._definitions(message.definitions)]),
+            ]
+        return sections
+
+    def _user(self, message: User, previous: Message | None) -> list[Section]:
+        first = isinstance(previous, System)
+        opening = Markup(self._frame.system_to_user if first else self._frame.reply_to_user)
+        lead: list[str] = [opening, *(_inert(note) + "\n" for note in message.notes)]
+        sections = [Section("chat", lead)]
+        if message.definitions:
+            sections += [Section("tools", ["Tools:\n", *self._definitions(message.definitions), "\n\n"])]
+        attachment = message.attachment + "\n\n" if message.attachment else ""
+        return [*sections, Section("chat", [_inert(attachment + message.text)])]
+
+    def _reply(self, message: Reply) -> list[str]:
+        if not message.calls:
+            return [_inert(message.text)]
+        prose = _inert(message.text) + self._syntax.after_prose if message.text else ""
+        return [prose, *self._call_pieces([(call.alias, call.arguments) for call in message.calls])]
+
+    def _result(self, message: Result, previous: Message | None) -> list[Section]:
+        role = self._syntax.result_role
+        shares_turn = isinstance(previous, Result) and role == "user"
+        opening = "\n" if shares_turn else self._frame.reply_to_user.replace("user", role)
+        content = _inert(message.content)
+        sections = [Section("chat", [Markup(opening + "<tool_response>\n"), content])]
+        if message.definitions:
+            before, after = self._syntax.added_tools
+            listing = self._definitions(message.definitions)
+            sections += [Section("tools", [Markup("\n" * bool(content) + before), *listing, Markup(after)])]
+        return [*sections, Section("chat", [Markup("\n</tool_response>")])]
+
+    def _definitions(self, definitions: Sequence[Definition]) -> list[str]:
+        return [piece for each in definitions for piece in ("\n", *self.definition(each))][1:]
+
+    def _call_pieces(self, calls: list[tuple[str, dict[str, object]]]) -> list[str]:
+        pieces = self._syntax.write_all(calls)
+        return [piece if isinstance(piece, Markup) else _inert(piece) for piece in pieces]
+
+
+def _inert(text: str) -> str:
+    return _OUR_TAGS.sub("< ", text)

@@ -1,0 +1,157 @@
+"""Reducing any JSON Schema to the small subset that prompts and grammars use.
+
+The result may admit more than the original does. Calls are always checked against the original.
+"""
+
+import json
+from typing import Any
+from urllib.parse import unquote
+
+from llguidance import LLMatcher
+
+from pegboard.core.tools import Schema
+
+MAX_DEPTH = 5
+MAX_NODES = 400
+_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
+_NOTES = ("description", "default")
+_BOUNDS = {
+    "string": ("pattern", "format", "minLength", "maxLength"),
+    "integer": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    "number": ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+    "array": ("minItems", "maxItems"),
+}
+_LONGEST_BOUND = 200  # longer counted repetitions make a grammar slow to compile
+
+
+def simplify(parameters: Schema) -> Schema:
+    """An object schema without references, with its required properties first."""
+    reducer = _Reducer(parameters)
+    top = reducer.flatten(parameters, MAX_DEPTH)
+    return {"properties": {}} | reducer.reduce(
+        top | {"type": "object", "anyOf": None, "enum": None}, MAX_DEPTH
+    )
+
+
+def without_notes(schema: Schema) -> Schema:
+    bare = {key: value for key, value in schema.items() if key not in _NOTES}
+    if "properties" in schema:
+        bare["properties"] = {name: without_notes(inner) for name, inner in schema["properties"].items()}
+    if "items" in schema:
+        bare["items"] = without_notes(schema["items"])
+    if "anyOf" in schema:
+        bare["anyOf"] = [without_notes(inner) for inner in schema["anyOf"]]
+    return bare
+
+
+def closed(schema: Schema) -> Schema:
+    """For a grammar: an object that lists its properties takes no others."""
+    result = {key: value for key, value in schema.items() if key not in _NOTES}
+    if "properties" in schema:
+        result["properties"] = {name: closed(inner) for name, inner in schema["properties"].items()}
+        result["additionalProperties"] = False
+    if "items" in schema:
+        result["items"] = closed(schema["items"])
+    if "anyOf" in schema:
+        result["anyOf"] = [closed(inner) for inner in schema["anyOf"]]
+    return result
+
+
+class _Reducer:
+    def __init__(self, root: Schema) -> None:
+        self._root = root
+        self._nodes_left = MAX_NODES
+
+    def flatten(self, schema: Any, depth: int) -> Schema:
+        """Merge `$ref` and `allOf` into the schema itself, and spell `oneOf` as `anyOf`."""
+        self._nodes_left -= 1
+        if not isinstance(schema, dict) or depth < 0 or self._nodes_left < 0:
+            return {}
+        parts = [self._target(schema["$ref"])] if isinstance(schema.get("$ref"), str) else []
+        merged: Schema = {}
+        for part in [*(self.flatten(p, depth - 1) for p in parts + _list(schema.get("allOf"))), schema]:
+            properties = _table(merged.get("properties")) | _table(part.get("properties"))
+            required = _list(merged.get("required")) + _list(part.get("required"))
+            merged |= part | {"properties": properties, "required": required}
+        merged["anyOf"] = _list(merged.get("anyOf")) or _list(merged.get("oneOf"))
+        return {key: value for key, value in merged.items() if key not in ("$ref", "allOf", "oneOf")}
+
+    def reduce(self, schema: Schema, depth: int) -> Schema:
+        notes = {key: schema[key] for key in _NOTES if schema.get(key) is not None}
+        if not isinstance(notes.get("description", ""), str):
+            del notes["description"]
+        kinds = [kind for kind in _TYPES if kind in (_list(schema.get("type")) or [schema.get("type")])]
+        if not kinds and (schema.get("properties") or "items" in schema):
+            kinds = ["object" if schema.get("properties") else "array"]
+        if "const" in schema:
+            return {"enum": [schema["const"]]} | notes
+        if (values := _list(schema.get("enum"))) and kinds != ["array"]:
+            return {"enum": values} | notes
+        if schema.get("anyOf") and not schema.get("properties"):
+            inherited = {"type": schema.get("type")}
+            options = [
+                self._child(option, depth, inherited) for option in schema["anyOf"] if _possible(option)
+            ]
+        else:
+            options = [self._typed(schema, kind, depth) for kind in kinds]
+        options = [option for option in options if option.get("type") != "null"] or options
+        if len(options) == 1:
+            return options[0] | notes
+        return ({"anyOf": options} if options and all(options) else {}) | notes
+
+    def _child(self, schema: Any, depth: int, inherited: Schema | None = None) -> Schema:
+        return self.reduce((inherited or {}) | self.flatten(schema, depth - 1), depth - 1)
+
+    def _typed(self, schema: Schema, kind: str, depth: int) -> Schema:
+        result: Schema = {"type": kind}
+        if kind == "array" and (items := self._child(schema.get("items"), depth)):
+            result["items"] = items
+        if kind == "object":
+            properties = _table(schema.get("properties"))
+            required = list(dict.fromkeys(n for n in _list(schema.get("required")) if isinstance(n, str)))
+            if names := list(
+                dict.fromkeys([n for n in properties if n in required] + required + [*properties])
+            ):
+                result["properties"] = {
+                    name: self._child(properties.get(name), depth)
+                    for name in names
+                    if _possible(properties.get(name))
+                }
+                result["required"] = [name for name in required if name in result["properties"]]
+        bounds = {
+            key: schema[key]
+            for key in _BOUNDS.get(kind, ())
+            if key in schema and not (key.startswith("max") and key != "maximum" and _is_long(schema[key]))
+        }
+        return result | bounds if bounds and _compiles({"type": kind} | bounds) else result
+
+    def _target(self, reference: str) -> Any:
+        """What a local reference points at. Any other is unknown, and is never fetched."""
+        if not reference.startswith("#"):
+            return None
+        found: Any = self._root
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(found, list):
+                found = dict(zip(map(str, range(len(found))), found, strict=True))
+            found = _table(found).get(step.replace("~1", "/").replace("~0", "~"))
+        return found
+
+
+def _compiles(schema: Schema) -> bool:
+    return not LLMatcher.validate_grammar(f"start: %json {json.dumps(schema)}")
+
+
+def _is_long(bound: Any) -> bool:
+    return isinstance(bound, int | float) and bound > _LONGEST_BOUND
+
+
+def _possible(schema: Any) -> bool:
+    return schema is not False and _table(schema).get("not") not in ({}, True)
+
+
+def _list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def _table(value: Any) -> Schema:
+    return value if isinstance(value, dict) else {}

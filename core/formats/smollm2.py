@@ -1,0 +1,13 @@
+"""SmolLM2: a JSON list of calls in one pair of tags. Models with no format of their own use it too."""
+
+from pegboard.core.formats.syntax import JsonSyntax
+
+
+class SmolLM2(JsonSyntax):
+    before = "["
+    between = ", "
+    after = "]</tool_call>"
+
+    @staticmethod
+    def recognises(template: str) -> bool:
+        return False  # its template says nothing of tools

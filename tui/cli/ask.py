@@ -1,0 +1,90 @@
+"""`pegboard ask`: one turn."""
+
+import json
+import sys
+
+import click
+
+from pegboard.core.config import Config
+from pegboard.core.errors import PegboardError
+from pegboard.core.events import (
+    CatalogueChanged,
+    Emit,
+    Error,
+    Event,
+    Progress,
+    Text,
+    ToolCall,
+    ToolResult,
+    TurnEnd,
+    to_json,
+)
+from pegboard.core.text import one_line
+from pegboard.tui.cli.options import continue_option, json_option, with_config
+from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.session import run_with_events
+
+MAX_INPUT_BYTES = 8 << 20
+
+
+@click.command()
+@click.argument("words", metavar="TEXT", nargs=-1)
+@continue_option
+@json_option
+@with_config("model", "plugins", "yes", "offline")
+def ask(config: Config, words: tuple[str, ...], resume: bool, as_json: bool) -> None:
+    """Run one turn and print the reply. Piped input is attached to it."""
+    text, attachment = " ".join(words), _piped_input()
+    if not text.strip():
+        text, attachment = attachment, ""
+    if not text.strip():
+        raise click.UsageError("Say what to ask, as TEXT or on standard input.")
+    resume = resume or click.get_current_context().find_root().params["resume"]
+
+    async def run(on_side: Emit) -> bool:
+        from pegboard.core.assistant import Assistant
+        from pegboard.tui.cli.approve import terminal_approver
+
+        def emit(event: Event) -> None:
+            on_side(event)
+            (_print_json if as_json else _print_plainly)(event)
+
+        try:
+            async with Assistant(config, emit, terminal_approver()) as assistant:
+                await assistant.start(resume, live=False)
+                return await assistant.ask(text, attachment) is not None
+        except PegboardError as error:
+            emit(Error(error.message, error.hint))
+            return False
+
+    if not run_with_events(run):
+        raise SystemExit(1)
+
+
+def _piped_input() -> str:
+    if sys.stdin is None or sys.stdin.isatty():
+        return ""
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise PegboardError(
+            f"The piped input is over {MAX_INPUT_BYTES >> 20} MB.", "Pipe in only the part that matters."
+        )
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _print_json(event: Event) -> None:
+    if not isinstance(event, Progress | CatalogueChanged):
+        click.echo(to_json(event))
+
+
+def _print_plainly(event: Event) -> None:
+    match event:
+        case Text():
+            show(event.delta, newline=False)
+        case TurnEnd():
+            show("")
+        case ToolCall():
+            arguments = json.dumps(event.arguments, ensure_ascii=False)
+            report(one_line(f"→ {event.plugin}.{event.name} {arguments}", 300))
+        case ToolResult(ok=False):
+            report(one_line(f"✗ {event.content}", 600))
