@@ -1,8 +1,11 @@
 """One manifest file over time: read again when it changes, and serving its last good version."""
 
+import contextlib
+import gc
 import hashlib
 import os
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -10,7 +13,7 @@ from msgspec.structs import replace
 from pegboard.core.catalogue.discovery import Found
 from pegboard.core.manifests.documents import read_bytes
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.manifest import read_manifest
+from pegboard.core.manifests.manifest import LAST_GOOD, read_manifest
 from pegboard.core.manifests.scripts import digest_of, find_scripts
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Plugin, Problem, Python
@@ -27,6 +30,18 @@ def _stamp(path: str | Path) -> object:
     if abs(time.time_ns() - status.st_mtime_ns) < _CLOCK_TICK_NS:
         return object()  # a second write within the tick would leave the same times
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large manifest makes so many objects that looking for cycles would double its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 class Source:
@@ -62,11 +77,12 @@ class Source:
             content = read_bytes(self.path)
             self._content_hash = hashlib.sha256(content).digest()
             if self._content_hash != known:
-                manifest = read_manifest(self.path, content, well_formed(default_name), self.plugin)
+                with _collector_paused():
+                    manifest = read_manifest(self.path, content, well_formed(default_name), self.plugin)
                 self.plugin, self._read_problems = manifest.plugin, manifest.problems
         except ManifestError as error:
             if self.plugin:
-                error.message += " Its last good version is in use."
+                error.message += LAST_GOOD
             self._read_problems = (error.at(self.path),)
 
     def _take_in_scripts(self, plugin: Plugin, neighbours: frozenset[str]) -> None:

@@ -11,6 +11,13 @@ import msgspec
 
 from pegboard.core.manifests.limits import MAX_BYTES, MAX_DEPTH, ManifestError, too_deep
 
+# What is hard to see on a line that does not parse.
+_PASTED = {
+    "```": "Remove the Markdown fence.",
+    "\u00a0": "The line holds a no-break space: type a plain one.",
+    "\u201c": "The line holds curly quotes: type straight ones.",
+}
+
 
 def read_bytes(path: Path) -> bytes:
     try:
@@ -27,6 +34,8 @@ def parse(content: bytes, suffix: str) -> Any:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ManifestError("The file is not UTF-8 text.", "Save it as UTF-8.", line) from error
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         raise ManifestError("The file is not UTF-8 text.", "Save it as UTF-8.")
     if not text or text.isspace():
@@ -35,6 +44,10 @@ def parse(content: bytes, suffix: str) -> Any:
         document = PARSERS[suffix.lower()](text)
     except RecursionError:
         raise too_deep() from None
+    except ManifestError as error:
+        line = "".join(text.split("\n")[error.line - 1 : error.line]) if error.line else ""
+        error.hint = next((hint for mark, hint in _PASTED.items() if mark in line), error.hint)
+        raise
     _check_depth(document)
     return document
 

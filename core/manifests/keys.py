@@ -6,19 +6,20 @@ from typing import Any
 
 
 class Keys:
-    """Forgives letter case, and remembers each unknown key once with a suggestion."""
+    """Forgives letter case and empty values, and remembers each unknown key once with a suggestion."""
 
     def __init__(self) -> None:
         self.unknown: dict[str, str] = {}
 
     def tidy(self, table: Any, known: frozenset[str]) -> Any:
-        if not isinstance(table, dict) or known.issuperset(table):
+        if not isinstance(table, dict) or (known.issuperset(table) and None not in table.values()):
             return table
         tidied = {}
         for key, value in table.items():
             name = key if key in known else key.strip().lower()
             if name in known:
-                tidied[name] = value
+                if value is not None:
+                    tidied[name] = value
             elif key not in self.unknown and not name.startswith(("x-", "$", "_")):
                 self.unknown[key] = suggest(name, known) if len(self.unknown) < 50 else ""
         return tidied

@@ -4,7 +4,6 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from pegboard.core.manifests import documents
@@ -15,6 +14,7 @@ from pegboard.core.text import one_line
 from pegboard.core.tools import Plugin, Problem, Tool
 
 RESERVED_NAME = "pegboard"
+LAST_GOOD = " The last good version is in use."
 _TOP_KEYS = frozenset((*Shared.__struct_fields__, "nextcursor"))
 _OTHER_KINDS = {
     "mcpServers": "MCP server configs",
@@ -30,7 +30,10 @@ class Manifest(Struct, frozen=True):
 
 
 def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugin | None = None) -> Manifest:
-    """Raises `ManifestError` if nothing can be used. A broken tool keeps its `previous` version."""
+    """Raises `ManifestError` if nothing can be used. A broken tool keeps its `previous` version.
+
+    The plugin's `digest` is left for the caller, since it depends on the scripts too.
+    """
     document = documents.parse(content, path.suffix)
     if document is None or document == {}:
         return Manifest(None)
@@ -41,8 +44,8 @@ def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugi
         raise ManifestError(f'The plugin name "{RESERVED_NAME}" is reserved.', "Choose another.")
 
     before = {tool.name: tool for tool in previous.tools} if previous and previous.name == name else {}
-    digest = hashlib.sha256(content)
     tools: dict[str, Tool] = {}
+    kept: dict[str, Tool] = {}
     problems = []
     for number, table in enumerate(shared.tools, 1):
         try:
@@ -53,22 +56,30 @@ def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugi
         except ManifestError as error:
             called = table.get("name") if isinstance(table, dict) else None
             label = f'"{one_line(called, 80)}"' if isinstance(called, str) else number
-            message = f"Tool {label}: {error.message}"
-            if isinstance(called, str) and called in before and called not in tools:
-                tools[called] = before[called]
-                digest.update(msgspec.json.encode(before[called], enc_hook=str))
-                message += " Its last good version is in use."
+            stand_ins = _stand_ins(called, before, tools, is_last=number == len(shared.tools))
+            kept |= stand_ins
+            message = f"Tool {label}: {error.message}{LAST_GOOD if stand_ins else ''}"
             problems.append(Problem(str(path), message, error.hint))
 
     ignored = [
         Problem(str(path), f'The unknown key "{one_line(key, 80)}" is ignored.', hint)
         for key, hint in keys.unknown.items()
     ]
-    text_digest = digest.hexdigest()
-    plugin = Plugin(
-        name, path, tuple(tools.values()), text_digest, shared.description, manifest_digest=text_digest
-    )
+    digest = hashlib.sha256(content)
+    if kept:
+        digest.update(repr(kept).encode())
+    usable = tuple((kept | tools).values())
+    plugin = Plugin(name, path, usable, "", shared.description, manifest_digest=digest.hexdigest())
     return Manifest(plugin, _first_few(ignored + problems))
+
+
+def _stand_ins(called: Any, before: dict[str, Tool], read: dict[str, Tool], is_last: bool) -> dict[str, Tool]:
+    """The earlier tools that serve while an entry is broken."""
+    if isinstance(called, str) and (called not in before or called in read):
+        return {}
+    if is_last:  # the file may be half-written, with more tools to come
+        return {name: tool for name, tool in before.items() if name not in read}
+    return {called: before[called]} if isinstance(called, str) else {}
 
 
 def _read_top(document: Any, keys: Keys) -> Shared:

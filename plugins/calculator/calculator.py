@@ -73,8 +73,13 @@ OPERATORS = {
 FROM_MATH = "sqrt cbrt exp log log2 log10 sin cos tan asin acos atan radians floor ceil gcd lcm"
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     **{name: getattr(math, name) for name in FROM_MATH.split()},
-    "ln": math.log, "abs": abs, "min": min, "max": max,
-    "round": rounded, "pow": power, "factorial": factorial,
+    "ln": math.log,
+    "abs": abs,
+    "min": min,
+    "max": max,
+    "round": rounded,
+    "pow": power,
+    "factorial": factorial,
 }
 
 
@@ -92,7 +97,7 @@ def evaluate(formula: str, asked: str) -> float:
     unreadable = f'"{asked}" is not math that I can read. Use numbers and + - * / ^ ( ).'
     if not re.fullmatch(r"[a-z\d\s.,+*/%()-]+", formula):
         raise ValueError(unreadable)
-    evaluator = simpleeval.SimpleEval(OPERATORS, FUNCTIONS, {"pi": math.pi, "e": math.e})
+    evaluator = simpleeval.SimpleEval(OPERATORS, FUNCTIONS, {"pi": math.pi, "e": math.e}, allowed_attrs={})
     try:
         value = evaluator.eval(formula)
     except ZeroDivisionError:

@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from dateutil import parser
 from dateutil.relativedelta import relativedelta
-from places import HERE, find_zone, simplified
+from places import HERE, find_zone, simplified  # type: ignore[import-not-found]
 
 NAMED_DAYS = {
     "new year's eve": "Dec 31",
@@ -37,8 +37,9 @@ def convert_time(time: str, from_place: str, to_place: str) -> str:
         raise ValueError(f'"{time}" is not a time that I can read. Write it like 3pm or 15:30.') from None
     start = start.replace(tzinfo=now.tzinfo)
     end = start.astimezone(find_zone(to_place))
-    day = {-1: ", the day before", 0: "", 1: ", the next day"}.get((end.date() - start.date()).days)
-    return f"{start:%H:%M} {where(from_place)} is {end:%H:%M} {where(to_place)}{f', on {spelled(end)}' if day is None else day}."
+    nearby = {-1: ", the day before", 0: "", 1: ", the next day"}
+    day = nearby.get((end.date() - start.date()).days, f", on {spelled(end)}")
+    return f"{start:%H:%M} {where(from_place)} is {end:%H:%M} {where(to_place)}{day}."
 
 
 def look_up_date(date: str) -> str:

@@ -88,6 +88,16 @@ def test_an_unusable_file_is_refused_with_its_cause(suffix, text, reason, line):
     assert caught.value.line == line
 
 
+def test_an_invisible_mistake_is_named():
+    with pytest.raises(ManifestError) as caught:
+        read("tools =\u00a0[]", "toml")
+    assert "no-break space" in caught.value.hint
+
+
+def test_an_empty_value_counts_as_left_out():
+    assert read({"description": None, "tools": [entry(timeout=None)]}).plugin.tools[0].timeout == 30
+
+
 def test_an_oversized_file_is_refused(tmp_path):
     with (tmp_path / "p.json").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
