@@ -45,8 +45,8 @@ def parse(content: bytes, suffix: str) -> Any:
     except RecursionError:
         raise too_deep() from None
     except ManifestError as error:
-        line = "".join(text.split("\n")[error.line - 1 : error.line]) if error.line else ""
-        error.hint = next((hint for mark, hint in _PASTED.items() if mark in line), error.hint)
+        faulty = "".join(text.split("\n")[error.line - 1 : error.line]) if error.line else ""
+        error.hint = next((hint for mark, hint in _PASTED.items() if mark in faulty), error.hint)
         raise
     _check_depth(document)
     return document
