@@ -48,6 +48,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     context_size: Annotated[int, Meta(ge=1024)] | None = None
     max_tools: Annotated[int, Meta(ge=1, le=20)] = 5
     threads: Annotated[int, Meta(ge=1)] | None = None
+    read_ahead: bool = True
+    thinking: bool = False
+    saved_state_mb: Annotated[int, Meta(ge=0)] = 2048
     deny: tuple[str, ...] = ()  # tool ids; * matches any text
 
     @classmethod
