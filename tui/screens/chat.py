@@ -71,9 +71,8 @@ class ChatScreen(Screen[None]):
     @work
     async def _start(self) -> None:
         await self._reporting(self.assistant.start(resume=self._resume))
-        if self._requests():
-            self.transcript.replay(self.assistant.messages)
-            self.transcript.anchor()
+        if self.assistant.messages:
+            self.transcript.replay(self.assistant.messages, keep_notes=True)
         self.tools.show_pins(self.assistant.pinned)
         self._opened.set()
 
@@ -85,6 +84,8 @@ class ChatScreen(Screen[None]):
                 view.show(event)
             for section in (self.catalogue, self.tools, self.meter):
                 section.show(event)
+            if isinstance(event, events.CatalogueCost) and self.composer.text:
+                self._draft()  # the model or the tools have changed since it was typed
 
     async def approve(self, approval: Approval) -> Answer:
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
@@ -117,8 +118,9 @@ class ChatScreen(Screen[None]):
     @on(Composer.Submitted)
     def _send(self, event: Composer.Submitted) -> None:
         if self._is_free():
-            self.composer.clear()
             self._run_turn(event.text, partial(self.assistant.ask, event.text))
+        else:
+            self.composer.give_back(event.text)
 
     @on(ToolList.Picked)
     def _pick(self, event: ToolList.Picked) -> None:
@@ -134,11 +136,12 @@ class ChatScreen(Screen[None]):
 
     def _run_turn(self, request: str, run: Callable[[], Awaitable[object]], *, again: bool = False) -> None:
         async def turn() -> None:
-            stopped, earlier = True, None
+            stopped = True
+            before: list[messages.Message] | None = None
             self.activity.begin_turn()
             try:
                 await self._opened.wait()
-                earlier = self._requests() - again
+                before = self.assistant.messages
                 if again:
                     self.transcript.take_back()
                 self.transcript.begin_turn(request)
@@ -146,23 +149,25 @@ class ChatScreen(Screen[None]):
                 stopped = False
             finally:
                 if self.transcript.is_running:
-                    self._end_turn(request, earlier, stopped=stopped)
+                    self._end_turn(request, before, again=again, stopped=stopped)
 
         self._turn = self.run_worker(turn)
 
-    def _end_turn(self, request: str, earlier: int | None, *, stopped: bool) -> None:
-        """`earlier` counts the requests before this one, and is None if this one was never begun."""
-        withdrawn = earlier is None or self._requests() == earlier
+    def _end_turn(
+        self, request: str, before: list[messages.Message] | None, *, again: bool, stopped: bool
+    ) -> None:
+        """Make the screen agree with the chat. `before` is None if the turn was never begun."""
+        after = self.assistant.messages
+        withdrawn = before is None or _requests(after) == _requests(before) - again
         self.activity.end_turn()
         self.transcript.end_turn(stopped=stopped and not withdrawn)
-        if withdrawn and earlier is not None:
+        if before is not None and withdrawn:
             self.transcript.take_back(keep_notes=True)
             self._forget_turn()
+        elif before and after[-1] is before[-1]:  # a retry that ended before it took the old turn back
+            self.transcript.replay(after, keep_notes=True)
         if stopped or withdrawn:
             self.composer.restore(request)
-
-    def _requests(self) -> int:
-        return sum(isinstance(message, messages.User) for message in self.assistant.messages)
 
     def _forget_turn(self) -> None:
         for view in (self.tools, self.meter, self.status):
@@ -256,3 +261,7 @@ class ChatScreen(Screen[None]):
         except PegboardError as error:
             self.show(events.Error(error.message, error.hint))
             return None
+
+
+def _requests(chat: list[messages.Message]) -> int:
+    return sum(isinstance(message, messages.User) for message in chat)

@@ -31,6 +31,7 @@ class Composer(TextArea):
             return
         elif self.text.strip():
             self.post_message(self.Submitted(self.text.lstrip("\n").rstrip()))
+            self.clear()  # at once, or it would take the keys that follow with it
         event.stop()
         event.prevent_default()
 
@@ -42,6 +43,10 @@ class Composer(TextArea):
     def show(self, event: Event) -> None:
         if isinstance(event, ModelReady):
             self.border_subtitle = dotted(clipped(event.name, MUTED), clipped(event.mode, FAINT))
+
+    def give_back(self, text: str) -> None:
+        """Undo a submission, in front of whatever has been typed since."""
+        self.insert(text, (0, 0))
 
     def restore(self, text: str) -> None:
         """Put a request back, unless a new draft has been begun."""

@@ -54,6 +54,8 @@ class Note(Static):
         if hint:
             content = stacked(content, _abridged(hint, MUTED if error else FAINT))
         super().__init__(content, classes="-error" if error else "")
+        self.message = message
+        self.hint = hint
 
 
 class Reply(Markdown):

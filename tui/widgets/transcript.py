@@ -11,6 +11,7 @@ from pegboard.tui.widgets.entries import Note, Reply, Request, Thought, Welcome
 
 MOST_ENTRIES = 120
 _MOST_REPLAYED = 30
+_MOST_KEPT_NOTES = 5
 
 
 class Transcript(VerticalScroll, can_focus=False):
@@ -23,8 +24,11 @@ class Transcript(VerticalScroll, can_focus=False):
     def on_mount(self) -> None:
         self.replay([])
 
-    def replay(self, chat: Sequence[messages.Message]) -> None:
-        """Show the end of a stored chat in place of everything."""
+    def replay(self, chat: Sequence[messages.Message], *, keep_notes: bool = False) -> None:
+        """Show the end of a stored chat in place of everything. The latest notes may stay, after it."""
+        notes = [
+            entry for entry in self._entries[-_MOST_KEPT_NOTES:] if keep_notes and isinstance(entry, Note)
+        ]
         self._drop(self._entries)
         said = [message for message in chat if not isinstance(message, messages.System)]
         if not said:
@@ -33,6 +37,9 @@ class Transcript(VerticalScroll, can_focus=False):
             self._add(Note("Earlier messages are stored, and not shown."))
         for message in said[-_MOST_REPLAYED:]:
             self._replay(message)
+        for note in notes:
+            self._add(Note(note.message, note.hint, error=note.has_class("-error")))
+        self.anchor(bool(said))
 
     def _replay(self, message: messages.User | messages.Reply | messages.Result) -> None:
         match message:
