@@ -19,6 +19,9 @@ _Expected = TypeVar("_Expected", bound=protocol.Answer)
 _Packet = protocol.Update | protocol.Answer
 _decoder: msgspec.msgpack.Decoder[_Packet] = msgspec.msgpack.Decoder(_Packet)
 _SECONDS_TO_CLOSE = 10
+# By default OpenMP's threads spin for milliseconds on each other, so one busy core makes a model
+# a hundred times slower. With a short spin it loses only that core's share.
+_THREAD_SETTINGS = {"GOMP_SPINCOUNT": "2000", "OPENBLAS_NUM_THREADS": "1"}
 
 
 class EngineProcess:
@@ -73,7 +76,7 @@ class EngineProcess:
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=log,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env={**_THREAD_SETTINGS, **os.environ},
             start_new_session=True,  # Ctrl+C is the app's to handle
         )
         self._listener = asyncio.create_task(self._listen(self._child, log))
