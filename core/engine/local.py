@@ -1,7 +1,9 @@
 """Conversations with a llama.cpp model, kept as a ledger of the tokens that it read."""
 
+import hashlib
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import accumulate
 from typing import Literal
 
@@ -13,17 +15,18 @@ from pegboard.core.engine import protocol
 from pegboard.core.engine.conversation import Expectation, Generation
 from pegboard.core.engine.process import EngineProcess
 from pegboard.core.events import Emit, Progress, Prompt, Usage
-from pegboard.core.formats.families import family_of, syntax_named
-from pegboard.core.formats.frame import frame_of
-from pegboard.core.formats.prompt import PromptWriter, Section
+from pegboard.core.formats.families import family_of, syntax_named, writer_for
+from pegboard.core.formats.frame import END_THINK, frame_of
+from pegboard.core.formats.prompt import Section
 from pegboard.core.formats.reply import ReplyReader, reply_grammar
 from pegboard.core.formats.syntax import Markup
 from pegboard.core.messages import Call, Definition, Message, Reply, System, User
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.models.registry import Profile
+from pegboard.core.text import well_formed
 
 LEDGER_VERSION = 1
-HEAD_STATE = "head"
+_MARKED_DEFINITIONS = 4
 
 
 class Entry(Struct, frozen=True):
@@ -51,9 +54,10 @@ class LocalEngine:
         self.profile = profile
         self.mode: Literal["native", "guided"] = profile.mode or ("native" if family else "guided")
         self.syntax = syntax_named(family)
-        self.writer = PromptWriter(frame_of(loaded.vocabulary), self.syntax, profile.definitions)
+        frame = frame_of(loaded.vocabulary, thinking=thinking)
+        self.writer = writer_for(frame, self.syntax, profile.definitions)
         self.thinking = thinking and self.writer.can_think
-        self.maker = f"{LEDGER_VERSION} {loaded.fingerprint} {family} {profile.definitions}"
+        self.maker = f"{LEDGER_VERSION} {loaded.fingerprint} {family} {profile.definitions} {self.thinking}"
         self.reading_speed: float | None = None
         self.seed: int | None = None
 
@@ -79,10 +83,11 @@ class LocalEngine:
         return LocalEngine(self.process, self.loaded, profile, self.thinking)
 
     async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> "LocalConversation":
-        ledger = msgspec.json.decode(snapshot, type=_Ledger) if snapshot else None
-        conversation = LocalConversation(
-            self, ledger.entries if ledger and ledger.maker == self.maker else []
-        )
+        entries: list[Entry] = []
+        with suppress(msgspec.DecodeError):  # the messages are enough to make a ledger again
+            ledger = msgspec.json.decode(snapshot or b"", type=_Ledger)
+            entries = ledger.entries if ledger.maker == self.maker else []
+        conversation = LocalConversation(self, entries)
         await conversation.replace(messages)
         return conversation
 
@@ -90,7 +95,7 @@ class LocalEngine:
         await self.process.aclose()
 
     async def tokenize(self, sections: Sequence[Sequence[str]]) -> list[list[int]]:
-        marked = [[(str(piece), isinstance(piece, Markup)) for piece in pieces] for pieces in sections]
+        marked = [[(well_formed(each), isinstance(each, Markup)) for each in pieces] for pieces in sections]
         return (await self.process.request(protocol.Tokenize(marked), protocol.Tokens)).sections
 
     async def run(self, job: protocol.Read | protocol.Generate, stream: "_Stream | None" = None) -> bool:
@@ -148,13 +153,9 @@ class LocalConversation:
 
     async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
         engine, held = self._engine, self.tokens
-        opening = await self._opening(expectation)
+        opening = await self._opening(self.messages[-1], expectation)
         self._last_prompt = prompt = held + opening
         syntax = engine.syntax
-        names = {
-            tool.alias + syntax.name_end: expectation.name_priors.get(tool.alias, 0.0)
-            for tool in (expectation.tools if expectation.name_priors else ())
-        }
         job = protocol.Generate(
             tokens=prompt,
             marks=[*self._marks(), len(prompt)],
@@ -162,7 +163,7 @@ class LocalConversation:
             max_tokens=expectation.max_tokens or engine.loaded.context,
             sampling=engine.profile.sampling,
             seed=engine.seed,
-            preference=protocol.Preference(syntax.opening, expectation.call_prior, syntax.name_lead, names),
+            preference=self._preference(expectation),
         )
         stream = _Stream(ReplyReader(syntax.opening, thinking=self._thinks(expectation)), len(prompt), emit)
         complete = await engine.run(job, stream)
@@ -171,7 +172,8 @@ class LocalConversation:
         written = syntax.read_all(reader.calls, {alias: tool.parameters for alias, tool in tools.items()})
         calls = tuple(Call(tools[alias].plugin, tools[alias].name, alias, given) for alias, given in written)
         reply = Reply(reader.prose, calls, thinking=reader.thought)
-        self._sampled = Entry(reply, opening + stream.tokens) if complete or not reader.calls else None
+        left_open = not complete and (reader.calls or reader.thinking)
+        self._sampled = None if left_open else Entry(reply, opening + stream.tokens)
         seconds = time.perf_counter() - stream.first_token_at
         return Generation(reply, complete, len(stream.tokens), stream.first_token_at, seconds)
 
@@ -179,21 +181,26 @@ class LocalConversation:
         held = self.tokens
         sections = self._engine.writer.sections(draft, self.messages[-1])
         parts = await self._engine.tokenize([section.pieces for section in sections])
+        definition_ends = [len(held) + end for end in await self._definition_ends(draft)]
         tokens = held + [token for part in parts for token in part]
         before_text = len(tokens) - len(parts[-1])
-        marks = [*self._marks(), before_text, max(before_text, len(tokens) - 1)]
+        marks = [*self._marks(), *definition_ends, before_text, max(before_text, len(tokens) - 1)]
         if expectation:
-            job = protocol.Read(tokens + await self._opening(expectation), marks, self._grammar(expectation))
+            job = protocol.Read(
+                tokens + await self._opening(draft, expectation), marks, self._grammar(expectation)
+            )
         else:
             job = protocol.Read(tokens[: marks[-1]], marks)  # the last token may yet grow
         return len(job.tokens) - len(held) if await self._engine.run(job) else None
 
     async def warm(self, name: str) -> None:
         head = self._entries[0].tokens
+        # Named by its tokens, so that chats with different heads do not write over each other's.
+        head_state = f"head-{hashlib.sha256(msgspec.json.encode(head)).hexdigest()[:16]}"
         if len(self._entries) > 1:
-            await self._engine.run(protocol.Read(self.tokens, self._marks(), restore=[name, HEAD_STATE]))
+            await self._engine.run(protocol.Read(self.tokens, self._marks(), restore=[name, head_state]))
         else:
-            await self._engine.run(protocol.Read(head, [len(head)], restore=[HEAD_STATE], save=HEAD_STATE))
+            await self._engine.run(protocol.Read(head, [len(head)], restore=[head_state], save=head_state))
 
     async def save(self, name: str, *, unread: bool) -> bool:
         if not self._engine.process.pid:  # it crashed, and holds nothing
@@ -235,11 +242,34 @@ class LocalConversation:
         at_rest = isinstance(self.messages[-1], Reply | System)
         return [ends[0], *requests[-1:], *([ends[-1]] if at_rest else [])]
 
+    async def _definition_ends(self, draft: User) -> list[int]:
+        """Where the next guess at a draft's tools may part from this one."""
+        previous, writer = self.messages[-1], self._engine.writer
+        counts = range(1, len(draft.definitions) + 1)[-_MARKED_DEFINITIONS:]
+        shorter = [User("", "", draft.definitions[:count], draft.notes) for count in counts]
+        texts = [
+            [p for section in writer.sections(each, previous) for p in section.pieces] for each in shorter
+        ]
+        # The last tokens hold the line breaks, which depend on what follows.
+        return [len(tokens) - 2 for tokens in await self._engine.tokenize(texts)] if texts else []
+
+    def _preference(self, expectation: Expectation) -> protocol.Preference:
+        syntax, priors = self._engine.syntax, expectation.name_priors
+        aliases = [tool.alias for tool in expectation.tools] if priors else []
+        return protocol.Preference(
+            opening=syntax.opening,
+            call=expectation.call_prior,
+            name_lead=syntax.before + syntax.name_lead,
+            names={alias + syntax.name_end: priors.get(alias, 0.0) for alias in aliases},
+            thought_end=END_THINK if self._thinks(expectation) else "",
+        )
+
     def _thinks(self, expectation: Expectation) -> bool:
         return self._engine.thinking and expectation.prose
 
-    async def _opening(self, expectation: Expectation) -> list[int]:
-        opening = self._engine.writer.reply_opening(thinking=self._thinks(expectation))
+    async def _opening(self, previous: Message, expectation: Expectation) -> list[int]:
+        calling, thinking = not expectation.prose, self._thinks(expectation)
+        opening = self._engine.writer.reply_opening(previous, calling=calling, thinking=thinking)
         return (await self._engine.tokenize([[opening]]))[0]
 
     def _grammar(self, expectation: Expectation) -> str:

@@ -80,7 +80,10 @@ class EngineProcess:
             start_new_session=True,  # Ctrl+C is the app's to handle
         )
         self._listener = asyncio.create_task(self._listen(self._child, log))
-        answer = await self._exchange(self._load, lambda update: None)
+        try:
+            answer = await self._exchange(self._load, lambda update: None)
+        except EngineError as crash:  # llama.cpp aborts on some damaged files
+            answer = protocol.Failed(crash.message.removesuffix("."))
         if isinstance(answer, protocol.Failed):
             raise ModelError(
                 f"{self._load.path} could not be loaded: {answer.reason}.",
@@ -117,12 +120,16 @@ class EngineProcess:
     async def _listen(self, child: asyncio.subprocess.Process, log: IO[bytes]) -> None:
         assert child.stdout
         with log:
-            with suppress(asyncio.IncompleteReadError):
+            try:
                 while True:
                     length = int.from_bytes(await child.stdout.readexactly(protocol.HEADER_BYTES))
                     packet = _decoder.decode(await child.stdout.readexactly(length))
                     if inbox := self._inboxes.get(packet.id):
                         inbox.put_nowait(packet)
+            except asyncio.IncompleteReadError:
+                pass
+            except msgspec.DecodeError:  # nothing more that it says can be trusted
+                child.kill()
             status = await child.wait()
             log.seek(0)
             last_words = log.read().decode(errors="replace").strip().rpartition("\n")[2]

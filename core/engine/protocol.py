@@ -47,8 +47,9 @@ class Preference(Struct, frozen=True):
 
     opening: str = ""  # from this tag on, sampling is greedy
     call: float = 0  # for starting the reply with a call
-    name_lead: str = ""
+    name_lead: str = ""  # all that stands between the opening and a name
     names: dict[str, float] = {}  # for the first call's name, each with the text that ends it
+    thought_end: str = ""  # if the model thinks first: nothing above applies before this tag
 
 
 class Generate(_Packet, frozen=True):

@@ -38,12 +38,15 @@ class Frame(Struct, frozen=True):
     reply_to_user: str
 
 
-def frame_of(vocabulary: Vocabulary) -> Frame:
+def frame_of(vocabulary: Vocabulary, *, thinking: bool = False) -> Frame:
+    """`user_to_reply` always has thinking off. With `thinking`, the head says what it must for it to be on."""
     if not vocabulary.template:
         raise ModelError("This GGUF file has no chat template.", "Choose an instruct or chat model.")
     turns = [("user", _FIRST), ("assistant", _REPLY), ("user", _SECOND)]
     if parts := _between(vocabulary, [("system", _SYSTEM), *turns]):
         start, system_to_user, _, reply_to_user, user_to_reply = parts
+        if thinking and END_THINK in user_to_reply:
+            start, system_to_user, *_ = _between(vocabulary, [("system", _SYSTEM), *turns], True) or parts
     elif parts := _between(vocabulary, turns):  # no system role: its text opens the first request
         start, _, reply_to_user, user_to_reply = parts
         system_to_user = "\n\n"
@@ -56,14 +59,17 @@ def frame_of(vocabulary: Vocabulary) -> Frame:
     return Frame(start, system_to_user, user_to_reply, reply_to_user)
 
 
-def _between(vocabulary: Vocabulary, turns: list[tuple[str, str]]) -> list[str] | None:
+def _between(
+    vocabulary: Vocabulary, turns: list[tuple[str, str]], thinking: bool = False
+) -> list[str] | None:
     messages = [{"role": role, "content": content} for role, content in turns]
     try:
-        text = render_template(vocabulary, messages, enable_thinking=False)
-    except (TemplateError, TypeError):
+        text = render_template(vocabulary, messages, enable_thinking=thinking)
+    except Exception:  # a template is a program, and may raise anything
         return None
-    parts = re.split("|".join(content for _, content in turns), text)
-    return parts if len(parts) == len(turns) + 1 else None
+    placeholders = [content for _, content in turns]
+    parts = re.split(f"({'|'.join(placeholders)})", text)
+    return parts[::2] if parts[1::2] == placeholders else None
 
 
 def render_template(vocabulary: Vocabulary, messages: list[dict[str, Any]], **options: Any) -> str:

@@ -2,11 +2,14 @@
 
 import json
 import re
+from collections.abc import Iterable
 
-from pegboard.core.formats.schema import closed
+from pegboard.core.formats.schema import closed, compiles
 from pegboard.core.tools import Schema
 
 _ANY = "/(?s:.*)/"
+_ATOM = re.compile(r"\\.|\[(?:\\.|[^\]\\])*\]|.", re.DOTALL)  # of a pattern: an escape, a class, a character
+_ESCAPES = {"/": r"\/", "\n": r"\n"}
 _JSON_STYLE = {"item_separator": ", ", "key_separator": ": ", "whitespace_flexible": False, "lenient": True}
 
 
@@ -39,14 +42,45 @@ class Grammar:
         """Text of at least one character that does not hold `without`."""
         return self._define("T", f"/{first}(?s:.*)/ & ~({_ANY} {self.text(without)} {_ANY})")
 
-    def until(self, end: str) -> str:
-        """Any text, up to and including the first `end`."""
+    def one_of(self, texts: Iterable[str]) -> str:
+        """As one terminal: a rule with thousands of alternatives overflows the parser."""
+        return self._define("T", " | ".join(map(self.text, texts)))
+
+    def string(self, schema: Schema, *, without: str) -> str:
+        """Unquoted text that keeps to a string's bounds and does not hold `without`."""
+        parts = [f"/(?s:.{{{int(schema.get('minLength', 0))},{schema.get('maxLength', '')}}})/"]
+        if "pattern" in schema and compiles(f"start: {(pattern := _searching(schema['pattern']))}"):
+            parts.append(pattern)
+        return self._define("T", " & ".join([*parts, f"~({_ANY} {self.text(without)} {_ANY})"]))
+
+    def until(self, end: str, terminal: str | None = None) -> str:
+        """Any text, or `terminal`, up to and including the first `end`."""
         ending = self.markup(end)
         if ending != self.text(end):
-            return self.rule(f"{self.prose(without=end.strip())}? {ending}")
-        return self._define("r", f"{_ANY} {ending}", options="[lazy]")
+            return self.rule(f"{terminal or self.prose(without=end.strip()) + '?'} {ending}")
+        return self._define("r", f"{terminal or _ANY} {ending}", options="[lazy]")
 
     def _define(self, prefix: str, body: str, options: str = "") -> str:
         name = f"{prefix}{len(self._lines)}"
         self._lines.append(f"{name}{options}: {body}")
         return name
+
+
+def _searching(pattern: str) -> str:
+    """A terminal matches the whole text, where each alternative of a schema's pattern may match any part."""
+    alternatives: list[list[str]] = [[]]
+    depth = 0
+    for atom in _ATOM.findall(pattern):
+        depth += (atom == "(") - (atom == ")")
+        if atom == "|" and not depth:
+            alternatives.append([])
+        else:
+            alternatives[-1].append(atom)
+    whole = "|".join(map(_unanchored, alternatives))
+    return "/" + re.sub(r"(?s)\\.|[/\n]", lambda found: _ESCAPES.get(found[0], found[0]), whole) + "/"
+
+
+def _unanchored(atoms: list[str]) -> str:
+    starts, ends = atoms[:1] == ["^"], atoms[-1:] == ["$"]
+    inner = "".join(atoms[starts : len(atoms) - ends])
+    return f"{'' if starts else '(?s:.*)'}(?:{inner}){'' if ends else '(?s:.*)'}"

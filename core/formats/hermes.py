@@ -10,4 +10,6 @@ class Hermes(JsonSyntax):
 
     @staticmethod
     def recognises(template: str) -> bool:
+        if "named SmolLM" in template and "/no_think" in template:  # some copies of SmolLM3's omit tools
+            return True
         return "<tool_call>" in template and '"arguments' in template and "<arg_key>" not in template

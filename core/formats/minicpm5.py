@@ -4,8 +4,10 @@ import re
 
 from pegboard.core.formats.grammar import Grammar
 from pegboard.core.formats.syntax import TagSyntax
+from pegboard.core.tools import Schema
 
 _CDATA, _END_CDATA = "<![CDATA[", "]]>"
+_SECTION = re.compile(f"{re.escape(_CDATA)}(.*?){re.escape(_END_CDATA)}", re.DOTALL)
 
 
 class MiniCpm5(TagSyntax):
@@ -24,14 +26,19 @@ class MiniCpm5(TagSyntax):
         return '<function name="' in template and '<param name="' in template
 
     def write_text(self, text: str) -> str:
-        return _CDATA + text + _END_CDATA if re.search("[<&\n]", text) else text
+        if not re.search("[<&\n]", text):
+            return text
+        return _CDATA + text.replace(_END_CDATA, f"]]{_END_CDATA}{_CDATA}>") + _END_CDATA
 
-    def text_rule(self, grammar: Grammar) -> str:
-        quoted = f"{grammar.markup(_CDATA)} {grammar.until(_END_CDATA)}"
-        return f"(/[^<]+/ | {quoted})? {grammar.markup(self.value_end)}"
+    def text_rule(self, grammar: Grammar, bounds: Schema) -> str:
+        inside = grammar.string(bounds, without=_END_CDATA) if bounds else None
+        quoted = f"{grammar.markup(_CDATA)} {grammar.until(_END_CDATA, inside)}"
+        return f"({grammar.string(bounds, without='<')} | {quoted}) {grammar.markup(self.value_end)}"
 
     def read_text(self, text: str, at: int) -> tuple[str, int]:
         if not text.startswith(_CDATA, at):
             return super().read_text(text, at)
-        end = text.index(_END_CDATA, at)
-        return text[at + len(_CDATA) : end], end + len(_END_CDATA)
+        value = ""
+        while section := _SECTION.match(text, at):
+            value, at = value + section[1], section.end()
+        return value, at

@@ -50,20 +50,20 @@ class ReplyReader:
         self.prose = ""
         self.calls = ""  # from the opening tag on
         self._opening = opening
-        self._thinking = thinking
+        self.thinking = thinking
         self._held = ""
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def feed(self, data: bytes, *, final: bool = False) -> list[Text | Thinking]:
         self._held += self._decoder.decode(data, final)
         events: list[Text | Thinking] = []
-        if self._thinking:
+        if self.thinking:
             delta, ended = self._take(END_THINK, self.thought, final)
             self.thought += delta
             events += [Thinking(delta)] if delta else []
             if not ended:
                 return events
-            self._thinking, self._held = False, self._held.removeprefix(END_THINK)
+            self.thinking, self._held = False, self._held.removeprefix(END_THINK)
         if not self.calls:
             delta, ended = self._take(self._opening, self.prose, final)
             self.prose += delta

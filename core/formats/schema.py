@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from llguidance import LLMatcher
 
+from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema
 
 MAX_DEPTH = 5
@@ -28,9 +29,28 @@ def simplify(parameters: Schema) -> Schema:
     """An object schema without references, with its required properties first."""
     reducer = _Reducer(parameters)
     top = reducer.flatten(parameters, MAX_DEPTH)
-    return {"properties": {}} | reducer.reduce(
-        top | {"type": "object", "anyOf": None, "enum": None}, MAX_DEPTH
+    reduced = reducer.reduce(
+        {key: top[key] for key in ("properties", "required", *_NOTES) if key in top} | {"type": "object"},
+        MAX_DEPTH,
     )
+    return _loosened({"properties": {}} | reduced)
+
+
+def compiles(grammar: str) -> bool:
+    return well_formed(grammar) == grammar and not LLMatcher.validate_grammar(grammar)
+
+
+def _loosened(schema: Schema) -> Schema:
+    """Give up the constraints of whichever parts llguidance cannot compile."""
+    if _compiles(closed(schema)):
+        return schema
+    looser = {key: schema[key] for key in ("type", *_NOTES) if key in schema}
+    if "properties" not in schema:
+        return looser
+    names = [name for name in schema["properties"] if well_formed(name) == name]
+    looser["required"] = [name for name in schema.get("required", ()) if name in names]
+    kept = looser | {"properties": {name: _loosened(schema["properties"][name]) for name in names}}
+    return kept if _compiles(closed(kept)) else looser | {"properties": {name: {} for name in names}}
 
 
 def without_notes(schema: Schema) -> Schema:
@@ -50,6 +70,8 @@ def closed(schema: Schema) -> Schema:
     if "properties" in schema:
         result["properties"] = {name: closed(inner) for name, inner in schema["properties"].items()}
         result["additionalProperties"] = False
+    elif values := schema.get("additionalProperties"):
+        result["additionalProperties"] = closed(values)
     if "items" in schema:
         result["items"] = closed(schema["items"])
     if "anyOf" in schema:
@@ -118,6 +140,10 @@ class _Reducer:
                     if _possible(properties.get(name))
                 }
                 result["required"] = [name for name in required if name in result["properties"]]
+            elif schema.get("additionalProperties") is False and "patternProperties" not in schema:
+                result["properties"] = {}
+            elif values := without_notes(self._child(schema.get("additionalProperties"), depth)):
+                result["additionalProperties"] = values
         bounds = {
             key: schema[key]
             for key in _BOUNDS.get(kind, ())
@@ -138,7 +164,7 @@ class _Reducer:
 
 
 def _compiles(schema: Schema) -> bool:
-    return not LLMatcher.validate_grammar(f"start: %json {json.dumps(schema)}")
+    return compiles(f"start: %json {json.dumps(schema)}")
 
 
 def _is_long(bound: Any) -> bool:

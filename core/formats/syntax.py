@@ -11,6 +11,8 @@ from pegboard.core.messages import Definition
 from pegboard.core.tools import Arguments, Schema
 
 Parsed = tuple[str, Arguments]
+_LISTED = ("boolean", "null")
+_TEXT_BOUNDS = ("pattern", "minLength", "maxLength")
 
 
 class Markup(str):
@@ -65,7 +67,7 @@ class Syntax(ABC):
                 end = text.index(self.name_end, at + len(lead))
                 alias = text[at + len(lead) : end]
                 arguments, at = self.read_arguments(text, end + len(self.name_end), schemas[alias])
-            except (ValueError, KeyError):
+            except (ValueError, KeyError, RecursionError):
                 break
             calls.append((alias, arguments))
             lead = self.between + self.name_lead
@@ -86,7 +88,7 @@ class JsonSyntax(Syntax):
 
     def read_arguments(self, text: str, at: int, schema: Schema) -> tuple[Arguments, int]:
         arguments, end = json.JSONDecoder().raw_decode(text, at)
-        return arguments, end + 1
+        return arguments, text.index("}", end) + 1
 
 
 class TagSyntax(Syntax):
@@ -99,11 +101,14 @@ class TagSyntax(Syntax):
     booleans = ("False", "True")  # Jinja's spelling, which is what most templates show in training
 
     def write_text(self, text: str) -> str:
-        return text
+        """The format has no escapes, so a tag that would end the value early is broken up."""
+        tag = self.value_end.strip()
+        return text.replace(tag, f"< {tag[1:]}")
 
-    def text_rule(self, grammar: Grammar) -> str:
+    def text_rule(self, grammar: Grammar, bounds: Schema) -> str:
         """A string and the `value_end` after it."""
-        return grammar.until(self.value_end)
+        bounded = grammar.string(bounds, without=self.value_end.strip()) if bounds else None
+        return grammar.until(self.value_end, bounded)
 
     def read_text(self, text: str, at: int) -> tuple[str, int]:
         end = text.index(self.value_end, at)
@@ -140,7 +145,7 @@ class TagSyntax(Syntax):
         return self.write_text(value) if isinstance(value, str) else dumps(value)
 
     def _spellings(self, schema: Schema) -> dict[str, Any]:
-        """Every way to write the value, where there are few."""
+        """Every way to write the values that can be listed."""
         spellings: dict[str, Any] = {}
         for option in _options(schema):
             if option.get("type") == "boolean":
@@ -149,21 +154,27 @@ class TagSyntax(Syntax):
                 spellings["null"] = None
             elif "enum" in option:
                 spellings |= {self._write_value(value): value for value in option["enum"]}
-            else:
-                return {}
         return spellings
 
     def _value_rule(self, grammar: Grammar, schema: Schema) -> str:
+        options = _unlisted(schema)
+        bounds = [
+            {key: each[key] for key in _TEXT_BOUNDS if key in each} for each in options if _is_text(each)
+        ]
+        if not all(bounds):  # any text will do, and that spells every other value too
+            return self.text_rule(grammar, {})
         end = grammar.markup(self.value_end)
+        rules = [self.text_rule(grammar, each) for each in bounds]
+        rules += [f"{grammar.json(each)} {end}" for each in options if not _is_text(each)]
         if spellings := self._spellings(schema):
-            return f"({' | '.join(map(grammar.text, spellings))}) {end}"
-        return self.text_rule(grammar) if _takes_text(schema) else f"{grammar.json(schema)} {end}"
+            rules.append(grammar.until(self.value_end, grammar.one_of(spellings)))
+        return f"({' | '.join(rules)})"
 
     def _read_value(self, text: str, at: int, schema: Schema) -> tuple[Any, int]:
         for spelling, value in self._spellings(schema).items():
             if text.startswith(spelling + self.value_end, at):
                 return value, at + len(spelling)
-        if not _takes_text(schema):
+        if not any(map(_is_text, _unlisted(schema))):
             return json.JSONDecoder().raw_decode(text, at)
         written, end = self.read_text(text, at)
         return _typed(written, schema), end
@@ -175,13 +186,18 @@ def _options(schema: Schema) -> list[Schema]:
     )
 
 
-def _takes_text(schema: Schema) -> bool:
-    return any(option.get("type", "string") == "string" for option in _options(schema))
+def _unlisted(schema: Schema) -> list[Schema]:
+    """The options whose values are too many to list."""
+    return [each for each in _options(schema) if "enum" not in each and each.get("type") not in _LISTED]
+
+
+def _is_text(option: Schema) -> bool:
+    return bool(option.get("type", "string") == "string")
 
 
 def _typed(written: str, schema: Schema) -> Any:
     """Where a string is only one of the types allowed, text that spells another is that other."""
-    kinds = {option.get("type") for option in _options(schema)}
+    kinds = {option.get("type") for option in _unlisted(schema)}
     try:
         value = json.loads(written, parse_constant=str)
     except ValueError:

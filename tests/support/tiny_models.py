@@ -1,5 +1,6 @@
-"""Random-weight models with Qwen3.5's real vocabulary: real llama.cpp behaviour at almost no cost."""
+"""Random-weight models with real vocabularies: real llama.cpp behaviour at almost no cost."""
 
+import copy
 import functools
 import hashlib
 import json
@@ -15,22 +16,29 @@ HEADS = 2
 HEAD = WIDTH // HEADS
 STATE = 16  # the size of a recurrent head
 
+# Qwen3.5's vocabulary as shipped has no tags. These take the places of its padding.
+_USER, _CONTROL = int(gguf.TokenType.USER_DEFINED), int(gguf.TokenType.CONTROL)
+_SHARED_TAGS = ("<think>", "</think>", "<tool_response>", "</tool_response>")
+QWEN35_TAGS = dict.fromkeys(("<tool_call>", "</tool_call>", *_SHARED_TAGS), _USER)
+MINICPM5_TAGS = dict.fromkeys(("<function", "</function>", "<param", "</param>", *_SHARED_TAGS), _CONTROL)
+MINICPM5_USER_TAGS = dict.fromkeys(MINICPM5_TAGS, _USER)
 
-def hybrid_model():
+
+def hybrid_model(tags=None):
     """Three recurrent layers and one of attention, so its cache cannot be rewound."""
-    return _model("qwen35", llama_source.template("Qwen3.5-4B.jinja"), _hybrid)
+    return _model("qwen35", llama_source.template("Qwen3.5-4B.jinja"), _hybrid, tags, "qwen35")
 
 
-def transformer_model(template=None):
+def transformer_model(template=None, tags=None, vocabulary="qwen35"):
     """Two layers of attention. `template` is the text of a chat template; None leaves it out."""
-    return _model("llama", template, _transformer)
+    return _model("llama", template, _transformer, tags, vocabulary)
 
 
-def _model(architecture, template, add_layers):
+def _model(architecture, template, add_layers, tags, vocabulary):
     def write(path):
         writer = gguf.GGUFWriter(path, architecture)
         weights = _Weights(writer)
-        size = _add_vocabulary(writer)
+        size = _add_vocabulary(writer, vocabulary, tags or {})
         if template is not None:
             writer.add_chat_template(template)
         writer.add_context_length(32768)
@@ -49,8 +57,8 @@ def _model(architecture, template, add_layers):
         writer.write_tensors_to_file()
         writer.close()
 
-    recipe = hashlib.sha256(Path(__file__).read_bytes() + repr(template).encode()).hexdigest()[:12]
-    return llama_source.cached(f"tiny-{architecture}-{recipe}.gguf", write)
+    recipe = hashlib.sha256(Path(__file__).read_bytes() + repr((template, tags)).encode()).hexdigest()[:12]
+    return llama_source.cached(f"tiny-{architecture}-{vocabulary}-{recipe}.gguf", write)
 
 
 class _Weights:
@@ -113,18 +121,22 @@ def _hybrid(writer, weights):
     weights.vector("blk.3.attn_k_norm.weight", HEAD)
 
 
-def _add_vocabulary(writer):
-    fields = _vocabulary_fields()
+def _add_vocabulary(writer, name, tags):
+    fields = {key: (copy.copy(value), types) for key, (value, types) in _vocabulary_fields(name).items()}
+    tokens, kinds = fields["tokenizer.ggml.tokens"][0], fields["tokenizer.ggml.token_type"][0]
+    for offset, (tag, kind) in enumerate(tags.items(), 1):
+        at = tokens.index("<|im_end|>") + offset
+        tokens[at], kinds[at] = tag, kind
     for key, (value, types) in fields.items():
         writer.add_key_value(key, value, *map(gguf.GGUFValueType, types))
     return len(fields["tokenizer.ggml.tokens"][0])
 
 
 @functools.cache
-def _vocabulary_fields():
+def _vocabulary_fields(name):
     def extract(path):  # reading the GGUF takes many seconds
-        reader = gguf.GGUFReader(llama_source.vocabulary("ggml-vocab-qwen35.gguf"))
+        reader = gguf.GGUFReader(llama_source.vocabulary(f"ggml-vocab-{name}.gguf"))
         fields = {key: field for key, field in reader.fields.items() if key.startswith("tokenizer.ggml.")}
         path.write_text(json.dumps({key: (field.contents(), field.types) for key, field in fields.items()}))
 
-    return json.loads(llama_source.cached("qwen35-vocabulary.json", extract).read_text())
+    return json.loads(llama_source.cached(f"{name}-vocabulary.json", extract).read_text())

@@ -4,12 +4,14 @@ import os
 import queue
 import sys
 import threading
+import traceback
 from typing import BinaryIO
 
 import msgspec
 
 from pegboard.core.engine import protocol
 from pegboard.core.engine.worker.jobs import Job, Worker
+from pegboard.core.text import one_line, printable
 
 
 class Server:
@@ -26,8 +28,8 @@ class Server:
             return
         try:
             worker = Worker(load, self._send)
-        except (OSError, ValueError) as error:
-            self._send(protocol.Failed(str(error), id=load.id))
+        except Exception as error:
+            self._fail(load, error)
             return
         model = worker.model
         self._send(protocol.Loaded(model.vocabulary(), worker.cache.size, model.fingerprint, id=load.id))
@@ -35,8 +37,8 @@ class Server:
         while job := self._queue.get():
             try:
                 self._send(protocol.Finished(worker.run(job), worker.cache.reading_speed, id=job.request.id))
-            except (RuntimeError, ValueError) as error:
-                self._send(protocol.Failed(str(error), id=job.request.id))
+            except Exception as error:
+                self._fail(job.request, error)
             del self._open[job.request.id]
         worker.states.close()
 
@@ -45,11 +47,11 @@ class Server:
             while request := self._receive():
                 try:
                     self._dispatch(worker, request)
-                except ValueError as error:
-                    self._send(protocol.Failed(str(error), id=request.id))
+                except Exception as error:
+                    self._fail(request, error)
         finally:  # the app has closed the pipe, or died
             for job in list(self._open.values()):
-                job.useful_until = 0
+                job.stop()
             self._queue.put(None)
 
     def _dispatch(self, worker: Worker, request: protocol.Request) -> None:
@@ -59,19 +61,22 @@ class Server:
             case protocol.Detokenize(tokens):
                 self._send(protocol.Detokenized(worker.model.text(tokens), id=request.id))
             case protocol.Cancel() if job := self._open.get(request.id):
-                job.useful_until = 0
+                job.stop()
             case protocol.Read() | protocol.Generate():
                 job = worker.prepare(request)
                 # Background work gives way, but keeps the batches that the new job would repeat.
                 for earlier in list(self._open.values()):
                     if isinstance(earlier.request, protocol.Read):
-                        earlier.useful_until = protocol.shared_length(earlier.prompt, job.prompt)
+                        earlier.stop(protocol.shared_length(earlier.prompt, job.prompt))
                 self._open[request.id] = job
                 self._queue.put(job)
 
     def _receive(self) -> protocol.Request | None:
         length = int.from_bytes(self._requests.read(protocol.HEADER_BYTES))
         return _decoder.decode(self._requests.read(length)) if length else None
+
+    def _fail(self, request: protocol.Request, error: Exception) -> None:
+        self._send(protocol.Failed(one_line(printable(str(error)), 300) or repr(error), id=request.id))
 
     def _send(self, packet: protocol.Update | protocol.Answer) -> None:
         with self._sending:
@@ -85,5 +90,10 @@ if __name__ == "__main__":
     # Native code prints to standard output, so the protocol moves to a descriptor of its own.
     pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    Server(sys.stdin.buffer, pipe).serve()
+    # A normal exit would wait on the thread that reads requests.
+    try:
+        Server(sys.stdin.buffer, pipe).serve()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
     os._exit(0)

@@ -3,6 +3,7 @@
 import ctypes
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import llama_cpp
 import numpy as np
@@ -15,10 +16,15 @@ Logits = NDArray[np.float32]
 State = NDArray[np.uint8]
 Interrupt = Callable[[int], bool]  # whether to give up a batch that would end at this position
 
-MAX_CHECKPOINTS = 8
+MAX_CHECKPOINTS = 10
 _ABORTED = 2
 _TIMED_BATCH = 16  # smaller batches measure the memory's bandwidth, not the speed of reading
 _NO_CALLBACK = llama_cpp.ggml_abort_callback()
+
+
+class _Checkpoint(NamedTuple):
+    state: State  # of the recurrent layers alone
+    logits: Logits | None
 
 
 class Cache:
@@ -40,7 +46,8 @@ class Cache:
         self._recurrent = llama_cpp.llama_model_is_hybrid(model.handle) or llama_cpp.llama_model_is_recurrent(
             model.handle
         )
-        self._checkpoints: dict[int, State] = {}
+        self._checkpoints: dict[int, _Checkpoint] = {}
+        self._passing: int | None = None  # the checkpoint that only guards against an interruption
         self._logits: Logits | None = None
         self.size: int = options.n_ctx
         self.tokens: list[int] = []
@@ -51,13 +58,20 @@ class Cache:
         assert self._logits is not None, "rewind(for_logits=True) leaves a token to read"
         return self._logits
 
+    def reusable(self, prompt: list[int], saved: list[int] | None = None) -> int:
+        """How much of `prompt` needs no reading, with this cache or with an exported one that holds `saved`."""
+        held = self.tokens if saved is None else saved
+        keep = shared_length(held, prompt)
+        if keep == len(held) or not self._recurrent:
+            return keep
+        return max((at for at in self._checkpoints if at <= keep), default=0) if saved is None else 0
+
     def rewind(self, prompt: list[int], *, for_logits: bool) -> int:
         """Forget what `prompt` does not begin with, and return how many tokens are left."""
-        keep = shared_length(self.tokens, prompt)
-        if for_logits and keep == len(prompt) and (keep < len(self.tokens) or self._logits is None):
-            keep -= 1
-        if keep < len(self.tokens):
+        if (keep := shared_length(self.tokens, prompt)) < len(self.tokens):
             self._cut(keep)
+        if for_logits and len(self.tokens) == len(prompt) and self._logits is None:
+            self._cut(len(prompt) - 1)
         return len(self.tokens)
 
     def read(
@@ -72,7 +86,7 @@ class Cache:
         """Extend the cache to `prompt`, which it is a prefix of. False if interrupted."""
         stops = sorted({*marks, len(prompt)} if self._recurrent or pause_at_marks else {len(prompt)})
         while (start := len(self.tokens)) < len(prompt):
-            self._checkpoint(marks)
+            self._checkpoint(marks, in_passing=True)
             end = min(start + self.batch, next(stop for stop in stops if stop > start))
             if interrupt(end) or not self.extend(prompt[start:end], interrupt):
                 return False
@@ -108,11 +122,13 @@ class Cache:
 
     def adopt(self, tokens: list[int], state: State) -> bool:
         """Replace the cache with an exported one."""
+        shared = shared_length(self.tokens, tokens)
+        still_true = {at: checkpoint for at, checkpoint in self._checkpoints.items() if at <= shared}
         self._cut(0)
         if not self._load(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_NONE):
             self._cut(0)
             return False
-        self.tokens = list(tokens)
+        self.tokens, self._checkpoints = list(tokens), still_true
         self._checkpoint([len(tokens)])
         return True
 
@@ -121,25 +137,35 @@ class Cache:
             llama_cpp.llama_state_seq_set_data_ext(self._context, _pointer(state), len(state), 0, flags)
         )
 
-    def _checkpoint(self, marks: Sequence[int]) -> None:
+    def _checkpoint(self, marks: Sequence[int], *, in_passing: bool = False) -> None:
+        """Keep this position if it is marked. With `in_passing`, keep it at least until the next batch."""
         position = len(self.tokens)
-        if not self._recurrent or not position or position not in marks or position in self._checkpoints:
+        marked = position in marks
+        if marked and position == self._passing:
+            self._passing = None
+        if not self._recurrent or not position or position in self._checkpoints or not (marked or in_passing):
             return
-        self._checkpoints[position] = self.export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        if self._passing is not None and self._passing not in marks:
+            self._checkpoints.pop(self._passing, None)
+        self._passing = None if marked else position
+        state = self.export(llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY)
+        self._checkpoints[position] = _Checkpoint(state, self._logits)
         if len(self._checkpoints) > MAX_CHECKPOINTS:
-            del self._checkpoints[min(self._checkpoints, key=lambda at: (at in marks, at))]
+            between = sorted(self._checkpoints)[1:-1]  # the first is the head's, which every chat needs
+            del self._checkpoints[min(between, key=lambda at: (at in marks, at))]
 
     def _cut(self, keep: int) -> None:
+        self._logits = None
         if self._recurrent:
-            self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= keep}
-            keep = max(self._checkpoints, default=0)
-            if keep and not self._load(self._checkpoints[keep], llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY):
-                keep = 0
+            self._checkpoints = {at: each for at, each in self._checkpoints.items() if at <= keep}
+            if keep := max(self._checkpoints, default=0):
+                state, self._logits = self._checkpoints[keep]
+                if not self._load(state, llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY):
+                    keep = 0
         if not keep or not llama_cpp.llama_memory_seq_rm(self._memory, 0, keep, -1):
-            keep, self._checkpoints = 0, {}
+            keep, self._checkpoints, self._logits = 0, {}, None
             llama_cpp.llama_memory_clear(self._memory, False)
         del self.tokens[keep:]
-        self._logits = None
 
 
 def _pointer(state: State) -> "ctypes.Array[ctypes.c_uint8]":

@@ -9,7 +9,7 @@ from llguidance.llamacpp import lltokenizer_from_vocab
 from pegboard.core.engine import protocol
 from pegboard.core.engine.worker.cache import Cache
 from pegboard.core.engine.worker.model import Model
-from pegboard.core.engine.worker.sampler import Sampler, matcher_for
+from pegboard.core.engine.worker.sampler import Sampler, forced_tokens, matcher_for
 from pegboard.core.engine.worker.states import States
 
 _FEW_TOKENS = 16
@@ -21,8 +21,12 @@ class Job:
     def __init__(self, request: protocol.Read | protocol.Generate, matcher: LLMatcher | None) -> None:
         self.request = request
         self.matcher = matcher
-        self.prompt = request.tokens + (matcher.compute_ff_tokens() if matcher else [])
+        self.prompt = request.tokens + (forced_tokens(matcher) if matcher else [])
         self.useful_until: int | None = None  # once stopped: how much of the prompt is still worth reading
+
+    def stop(self, useful_until: int = 0) -> None:
+        if self.useful_until is None or useful_until < self.useful_until:
+            self.useful_until = useful_until
 
     def interrupts(self, position: int) -> bool:
         return self.useful_until is not None and position > self.useful_until
@@ -84,7 +88,7 @@ class Worker:
             if token in self.model.end_tokens:
                 break
             data = sampler.accept([token])
-            forced = sampler.forced()
+            forced = forced_tokens(job.matcher)
             written = [token, *forced]
             if job.useful_until is not None or len(cache.tokens) + len(written) > limit:
                 return False

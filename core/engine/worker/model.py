@@ -17,6 +17,7 @@ from pegboard.core.formats.frame import Vocabulary
 
 _LOG_ERROR = 4  # ggml_log_level
 _SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
+_GUARD = "\x02"  # merges with nothing
 errors: list[str] = []
 
 
@@ -55,13 +56,16 @@ class Model:
             raise ValueError(errors[0] if errors else "llama.cpp cannot read it")
         self.handle, self.vocab = handle, vocab
         status = path.stat()
-        identity = f"{path.name} {status.st_size} {status.st_mtime_ns}"
+        identity = f"{bytes(path.resolve())!r} {status.st_size} {status.st_mtime_ns}"
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         self.size = llama_cpp.llama_vocab_n_tokens(vocab)
         self.end_tokens = [t for t in range(self.size) if llama_cpp.llama_vocab_is_eog(vocab, t)]
-        self.specials = self._find_specials()
-        longest_first = sorted(self.specials, key=len, reverse=True)
-        self._special = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        self._tags, self.specials = self._find_tags()
+        longest_first = sorted(self._tags, key=len, reverse=True)
+        self._tag = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
+        # SentencePiece puts a space before a text, which belongs only after a tag. Elsewhere a guard takes it.
+        guard = self._encode(_GUARD)
+        self._spaced_guard = guard if self.text(guard).startswith(" ") else []
 
     def vocabulary(self) -> Vocabulary:
         template = llama_cpp.llama_model_chat_template(self.handle, None) or b""
@@ -78,12 +82,13 @@ class Model:
         """Only markup yields special tokens. The text between them is tokenised as a whole."""
         parts: list[str | int] = []
         for text, is_markup in pieces:
-            split = self._special.split(text) if is_markup else [text]
-            parts += [self.specials[part] if at % 2 else part for at, part in enumerate(split)]
+            split = self._tag.split(text) if is_markup else [text]
+            parts += [self._tags[part] if at % 2 else part for at, part in enumerate(split)]
         tokens: list[int] = []
         for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
             items = list(run)
-            tokens += self._plain("".join(map(str, items))) if is_text else map(int, items)
+            text = "".join(map(str, items))
+            tokens += self._plain(text, after_tag=bool(tokens)) if is_text else map(int, items)
         return tokens
 
     def piece(self, token: int) -> bytes:
@@ -94,23 +99,32 @@ class Model:
     def text(self, tokens: list[int]) -> str:
         return b"".join(map(self.piece, tokens)).decode(errors="replace")
 
-    def _plain(self, text: str) -> list[int]:
+    def _plain(self, text: str, *, after_tag: bool) -> list[int]:
         # llama.cpp finds user-defined tokens even in plain text, so cut through each one.
-        cuts = [found.start() + 1 for found in self._special.finditer(text)]
+        cuts = [found.start() + 1 for found in self._tag.finditer(text)]
         tokens: list[int] = []
         for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
-            data = text[start:end].encode()
-            buffer = (llama_cpp.llama_token * (len(data) + 8))()
-            count = llama_cpp.llama_tokenize(self.vocab, data, len(data), buffer, len(buffer), False, False)
-            tokens += buffer[:count]
+            if self._spaced_guard and (start or not after_tag):
+                tokens += self._encode(_GUARD + text[start:end])[len(self._spaced_guard) :]
+            else:
+                tokens += self._encode(text[start:end])
         return tokens
 
-    def _find_specials(self) -> dict[str, int]:
-        """The tokens that llguidance treats as special: control tokens, and user-defined tags."""
-        specials = {}
+    def _encode(self, text: str) -> list[int]:
+        data = text.encode()
+        buffer = (llama_cpp.llama_token * (len(data) + 8))()
+        return buffer[
+            : llama_cpp.llama_tokenize(self.vocab, data, len(data), buffer, len(buffer), False, False)
+        ]
+
+    def _find_tags(self) -> tuple[dict[str, int], dict[str, int]]:
+        """The tokens that only markup may produce, and those of them that llguidance treats as special."""
+        tags, specials = {}, {}
         for token in range(self.size):
-            if (kind := llama_cpp.llama_vocab_get_attr(self.vocab, token)) & _SPECIAL:
-                text = self.text([token])
-                if text and (kind & llama_cpp.LLAMA_TOKEN_ATTR_CONTROL or text[0] + text[-1] == "<>"):
-                    specials[text] = token
-        return specials
+            kind = llama_cpp.llama_vocab_get_attr(self.vocab, token)
+            if kind & _SPECIAL and (text := self.text([token])):
+                if kind & llama_cpp.LLAMA_TOKEN_ATTR_CONTROL or text[0] + text[-1] == "<>":
+                    tags[text] = specials[text] = token
+                elif len(text) > 1 and text[0] in "<[":  # unlike, say, a run of spaces
+                    tags[text] = token
+        return tags, specials

@@ -18,6 +18,11 @@ def matcher_for(tokenizer: LLTokenizer, grammar: str) -> LLMatcher:
     return matcher
 
 
+def forced_tokens(matcher: LLMatcher) -> list[int]:
+    """The tokens that the grammar leaves no choice about."""
+    return [] if matcher.is_stopped() else matcher.compute_ff_tokens()
+
+
 class Sampler:
     """One reply's sampling. Prose follows the model's settings; a call is written greedily."""
 
@@ -45,17 +50,17 @@ class Sampler:
         self._written += data
         return data
 
-    def forced(self) -> list[int]:
-        """The tokens that the grammar leaves no choice about."""
-        return [] if self.finished else self._matcher.compute_ff_tokens()
-
     def choose(self, logits: Logits) -> int:
         logits = logits.copy()
-        opening = self._preference.opening
-        _, calling, call = self._written.partition(opening.encode()) if opening else (b"", b"", b"")
+        opening, reply = self._preference.opening, self._written
+        thinking = False
+        if thought_end := self._preference.thought_end:
+            _, ended, reply = reply.partition(thought_end.encode())
+            thinking = not ended
+        _, calling, call = reply.partition(opening.encode()) if opening else (b"", b"", b"")
         if calling:
             self._prefer_names(logits, call)
-        elif not self._written and self._preference.call:
+        elif self._preference.call and not thinking and not reply.strip():
             logits[self._model.tokenize([(opening, True)])[0]] += self._preference.call
         elif self._sampling.presence_penalty:
             logits[list(self._seen)] -= self._sampling.presence_penalty
@@ -77,12 +82,11 @@ class Sampler:
 
     def _prefer_names(self, logits: Logits, call: bytes) -> None:
         """While the name is open, each token gets the prior of the best name that it leads to."""
-        if not self._preference.names:
-            return
-        _, naming, begun = call.partition(self._preference.name_lead.encode())
-        names = {name.encode(): prior for name, prior in self._preference.names.items()}
-        endings = {name[len(begun) :]: prior for name, prior in names.items() if name.startswith(begun)}
-        if not naming or len(endings) < 2:
+        # The lead is matched too, because a token such as `=get` may end it and begin a name.
+        lead = self._preference.name_lead
+        names = {(lead + name).encode(): prior for name, prior in self._preference.names.items()}
+        endings = {name[len(call) :]: prior for name, prior in names.items() if name.startswith(call)}
+        if len(endings) < 2:
             return
         allowed = self._mask()
         logits[~allowed] = -np.inf

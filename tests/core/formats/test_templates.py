@@ -1,0 +1,137 @@
+"""What we append, against what the models' own chat templates render."""
+
+import re
+
+import pytest
+
+from pegboard.core.errors import ModelError
+from pegboard.core.formats.families import family_of, syntax_named
+from pegboard.core.formats.frame import Vocabulary, frame_of, render_template
+from pegboard.core.formats.prompt import PromptWriter
+from pegboard.core.messages import Call, Definition, Reply, Result, System, User
+from support import llama_source
+
+KNOWN = {
+    "Qwen3.5-4B": "qwen3.5",
+    "LFM3": "lfm3",
+    "openbmb-MiniCPM5-1B": "minicpm5",
+    "Qwen-Qwen2.5-7B-Instruct": "hermes",
+    "Qwen-Qwen3-0.6B": "hermes",
+    "ibm-granite-granite-4.0": "hermes",
+    "HuggingFaceTB-SmolLM3-3B": "hermes",
+}
+WITH_CALLS = [name for name in KNOWN if "SmolLM3" not in name]  # that template cannot render a call
+UNKNOWN = ["meta-llama-Llama-3.2-3B-Instruct", "google-gemma-2-2b-it", "microsoft-Phi-3.5-mini-instruct"]
+THINKING = ["Qwen3.5-4B", "LFM3", "openbmb-MiniCPM5-1B", "Qwen-Qwen3-0.6B", "HuggingFaceTB-SmolLM3-3B"]
+
+WEATHER = Call("kit", "weather", "weather", {"city": "Tromsø", "days": 3, "metric": True})
+NOTE = Call("kit", "note", "note", {"text": 'a < b\n  & "c"', "weights": [1, 2.5]})
+NOW = Call("kit", "now", "now", {})
+START = [System("Be brief."), User("Hello")]
+CHATS = {
+    "prose": [*START, Reply("Hi."), User("Again"), Reply("Hi again."), User("Bye")],
+    "one call": [*START, Reply(calls=(WEATHER,)), Result(WEATHER, True, "Snow")],
+    "no arguments": [*START, Reply(calls=(NOW,)), Result(NOW, True, "Noon")],
+    "prose and a call": [*START, Reply("Let me see.", (NOTE,)), Result(NOTE, True, "Saved")],
+    "parallel calls": [
+        *START,
+        Reply(calls=(WEATHER, NOTE)),
+        Result(WEATHER, True, "Snow"),
+        Result(NOTE, True, "Saved"),
+        Reply("Done."),
+        User("Thanks"),
+    ],
+}
+
+
+def vocabulary(name):
+    return Vocabulary(llama_source.template(f"{name}.jinja"), {}, bos="<s>", eos="</s>")
+
+
+def ours(name, messages, thinking=False):
+    syntax = syntax_named(KNOWN.get(name))
+    writer = PromptWriter(frame_of(vocabulary(name), thinking=thinking), syntax, "json")
+    pairs = zip(messages, [None, *messages], strict=False)
+    text = "".join(piece for pair in pairs for section in writer.sections(*pair) for piece in section.pieces)
+    return text + writer.reply_opening(thinking=thinking)
+
+
+def theirs(name, messages, thinking=False, **options):
+    return render_template(
+        vocabulary(name), list(map(as_dict, messages)), enable_thinking=thinking, **options
+    )
+
+
+def as_dict(message):
+    match message:
+        case Reply(text, calls) if calls:
+            functions = [{"function": {"name": each.alias, "arguments": each.arguments}} for each in calls]
+            return {"role": "assistant", "content": text, "tool_calls": functions}
+        case Result():
+            return {"role": "tool", "content": message.content}
+    return {"role": message.__struct_config__.tag, "content": message.text}
+
+
+def comparable(text):
+    # Some templates drop the empty thought from past replies. We keep it, so that the cache holds.
+    text = re.sub(r"<think>\s*</think>\s*(?=\S)", "", text)
+    return text.replace("<|end_of_role|>\n<tool_response>", "<|end_of_role|><tool_response>")  # Granite
+
+
+@pytest.mark.parametrize("name", [*KNOWN, *UNKNOWN, "GLM-4.6", "mistralai-Mistral-Nemo-Instruct-2407"])
+def test_a_template_is_recognised_only_if_it_teaches_a_known_format(name):
+    assert family_of(vocabulary(name).template) == KNOWN.get(name)
+
+
+@pytest.mark.parametrize("chat", CHATS)
+@pytest.mark.parametrize("name", WITH_CALLS)
+def test_a_chat_is_written_as_the_template_renders_it(name, chat):
+    assert comparable(ours(name, CHATS[chat])) == comparable(theirs(name, CHATS[chat]))
+
+
+@pytest.mark.parametrize("name", ["HuggingFaceTB-SmolLM3-3B", "meta-llama-Llama-3.2-3B-Instruct", UNKNOWN[2]])
+def test_turns_are_framed_by_the_template_alone(name):
+    assert ours(name, CHATS["prose"]) == theirs(name, CHATS["prose"])
+
+
+def test_without_a_system_role_its_text_opens_the_first_request():
+    name, chat = "google-gemma-2-2b-it", CHATS["prose"]
+    assert ours(name, chat) == theirs(name, [User("Be brief.\n\nHello"), *chat[2:]])
+
+
+def test_lfm3_gets_late_tools_in_its_own_form():
+    found = Definition("kit", "now", "now", "Tells the time.", {"type": "object", "properties": {}})
+    chat = [*START, Reply(calls=(NOW,))]
+    function = {"name": "now", "description": found.description, "parameters": found.parameters}
+    messages = [*map(as_dict, chat), {"role": "tool", "additional_tools": [function]}]
+    rendered = render_template(vocabulary("LFM3"), messages, enable_thinking=False)
+    assert ours("LFM3", [*chat, Result(NOW, True, "", definitions=(found,))]) == rendered
+
+
+@pytest.mark.parametrize("name", THINKING)
+def test_thinking_is_off_unless_asked_for(name):
+    assert ours(name, START) == theirs(name, START)
+    assert ours(name, START).rstrip().endswith("</think>")
+    # Where the template leaves the opening tag to the model, we write it.
+    opened, rendered = ours(name, START, thinking=True), theirs(name, START, thinking=True)
+    assert opened in (rendered, rendered + "<think>\n")
+
+
+def test_a_template_that_always_thinks_has_its_thought_closed():
+    assert theirs("StepFun3.5-Flash", START).rstrip().endswith("<think>")
+    assert ours("StepFun3.5-Flash", START).rstrip().endswith("</think>")
+
+
+@pytest.mark.parametrize(
+    "template", ["", "{% if %}", "{{ raise_exception('no') }}", "{{ messages[-1].content }}"]
+)
+def test_a_template_that_cannot_hold_a_chat_is_refused_with_a_remedy(template):
+    with pytest.raises(ModelError, match="chat template") as refusal:
+        frame_of(Vocabulary(template, {}))
+    assert refusal.value.hint
+
+
+def test_an_unknown_format_name_lists_the_known_ones():
+    with pytest.raises(ModelError) as refusal:
+        syntax_named("qwen")
+    assert "qwen3.5" in refusal.value.hint

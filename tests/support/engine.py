@@ -1,0 +1,126 @@
+"""Driving the engine's parts without its process."""
+
+import functools
+import warnings
+
+from pegboard.core.engine import protocol
+from pegboard.core.engine.conversation import Expectation
+from pegboard.core.engine.local import LocalEngine
+from pegboard.core.engine.worker.jobs import Worker
+from pegboard.core.engine.worker.states import States
+from pegboard.core.events import Prompt
+from pegboard.core.formats.schema import simplify
+from pegboard.core.messages import Definition, User
+from pegboard.core.models.registry import Profile
+from support import llama_source, tiny_models
+
+CONTEXT = 2048
+MODELS = {
+    "hybrid": lambda: tiny_models.hybrid_model(tiny_models.QWEN35_TAGS),
+    "transformer": lambda: tiny_models.transformer_model(llama_source.template("Qwen3.5-4B.jinja")),
+    "minicpm5": lambda: _minicpm5(tiny_models.MINICPM5_TAGS),
+    "minicpm5-user-tags": lambda: _minicpm5(tiny_models.MINICPM5_USER_TAGS),
+    # A format that we do not know, and a tokenizer that puts a space before whatever it is given.
+    "phi-3": lambda: tiny_models.transformer_model(
+        llama_source.template("microsoft-Phi-3.5-mini-instruct.jinja"), vocabulary="phi-3"
+    ),
+}
+
+
+def _minicpm5(tags):
+    return tiny_models.transformer_model(llama_source.template("openbmb-MiniCPM5-1B.jinja"), tags)
+
+
+def tool(name, schema=None, description="Does a thing."):
+    return Definition("kit", name, name, description, simplify(schema or {}))
+
+
+async def reply_to(conversation, request, events=None, **expected):
+    """One turn. A random-weight model never stops by itself, so replies are short by default."""
+    await conversation.append(User(request) if isinstance(request, str) else request)
+    expectation = Expectation(**{"max_tokens": 4} | expected)
+    generation = await conversation.generate(expectation, ([] if events is None else events).append)
+    await conversation.append(generation.reply)
+    return generation
+
+
+def prompt_of(events):
+    return [event for event in events if isinstance(event, Prompt)][-1]
+
+
+@functools.cache
+def worker_of(model):
+    """Loading a vocabulary takes seconds, so tests share each model."""
+    path = MODELS[model]()
+    with warnings.catch_warnings(
+        action="ignore", category=DeprecationWarning
+    ):  # llguidance's, for each token
+        return Worker(protocol.Load(str(path), CONTEXT, 1, str(path.with_suffix(".no-states")), 0), send=None)
+
+
+class InlineProcess:
+    """The real worker, run in the test's own process, noting each batch that it reads."""
+
+    pid = 1
+
+    def __init__(self, model, folder, limit=1 << 30):
+        self.worker = worker_of(model)
+        self.cache = self.worker.cache
+        self.batches = []
+        self.cancel_after = None  # this many more batches; the next is given up half way
+        self.on_batch = lambda tokens: None
+        self.worker.states = States(folder, limit, self.worker.model.fingerprint)
+        self.cache.extend = self._extend
+        self.restart()
+
+    def restart(self):
+        self.cache.rewind([], for_logits=False)
+
+    def engine(self, thinking=False, **profile):
+        model = self.worker.model
+        loaded = protocol.Loaded(model.vocabulary(), self.cache.size, model.fingerprint)
+        engine = LocalEngine(self, loaded, Profile(**profile), thinking)
+        engine.seed = 0
+        return engine
+
+    def tokens_read(self):
+        """Since the last time of asking."""
+        count, self.batches = sum(map(len, self.batches)), []
+        return count
+
+    async def request(self, request, expected, on_update=lambda update: None):
+        match request:
+            case protocol.Tokenize(sections):
+                return protocol.Tokens([self.worker.model.tokenize(each) for each in sections])
+            case protocol.Detokenize(tokens):
+                return protocol.Detokenized(self.worker.model.text(tokens))
+        return protocol.Finished(self.run(request, on_update), None)
+
+    def run(self, request, on_update=lambda update: None):
+        self.worker._send = on_update
+        self._job = self.worker.prepare(request)
+        complete = self.worker.run(self._job)
+        self.worker.states._writer.submit(lambda: None).result()
+        self.cancel_after = None
+        return complete
+
+    def _extend(self, tokens, interrupt=None):
+        nodes = iter(range(20))  # llama.cpp asks after each node of its graph
+
+        def half_way(end):
+            if next(nodes, None) is None:
+                self._job.stop()
+            return interrupt(end)
+
+        cancelling = self.cancel_after == 0
+        if cancelling and not interrupt:
+            self._job.stop()
+        if self.cancel_after:
+            self.cancel_after -= 1
+        done = type(self.cache).extend(
+            self.cache, tokens, half_way if cancelling and interrupt else interrupt
+        )
+        if done:
+            self.batches.append(tokens)
+            self.on_batch(tokens)
+        return done
