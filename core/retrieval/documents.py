@@ -1,17 +1,21 @@
 """The texts that stand for a tool in the index."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from pegboard.core.retrieval.embedder import Floats, unit
 from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Tool
+from pegboard.core.tools import Schema, Tool
 
 MAX_TEXT = 4000
 MAX_EXAMPLES = 40
+EXAMPLE_WEIGHT = 1.3  # a view weighs 1
+ALL_EXAMPLES_WEIGHT = 13
 
 
 def digest(tool: Tool) -> bytes:
@@ -29,19 +33,35 @@ def examples(tool: Tool) -> list[str]:
 
 
 def views(tool: Tool) -> list[str]:
-    """The texts to embed, examples aside."""
-    name = spell_out(tool.name)
-    return [name, f"{name}: {tool.description} {' '.join(tool.tags)}".strip()]
+    """The texts to embed, examples aside: the name, the description, and the whole."""
+    name = spell_out(tool.name) or tool.name
+    summary = f"{name}: {tool.description} {' '.join(tool.tags)}".strip()
+    parameters = "; ".join(_parameter_lines(tool.parameters))
+    return [name, tool.description or name, f"{summary[:400]} {parameters}" if parameters else summary]
+
+
+def pool(view_vectors: Sequence[Floats], example_vectors: Sequence[Floats]) -> Floats:
+    """The one vector that a tool is ranked by."""
+    weight = min(EXAMPLE_WEIGHT, ALL_EXAMPLES_WEIGHT / max(len(example_vectors), 1))
+    return unit(np.sum(view_vectors, axis=0) + weight * np.sum(example_vectors, axis=0))
+
+
+def searchable(text: str) -> str:
+    return " ".join(keywords(well_formed(text[:MAX_TEXT])))
 
 
 def keyword_columns(tool: Tool) -> list[str]:
-    columns = (
-        " ".join((tool.name, tool.plugin, *tool.tags, tool.group)),
-        tool.description,
-        " ".join(_schema_texts(tool.parameters)),
-        " ".join(examples(tool)),
-    )
-    return [" ".join(keywords(well_formed(column[:MAX_TEXT]))) for column in columns]
+    names = " ".join((tool.name, tool.plugin, *tool.tags, tool.group))
+    return [searchable(text) for text in (names, tool.description, " ".join(_schema_texts(tool.parameters)))]
+
+
+def _parameter_lines(schema: Schema) -> Iterator[str]:
+    properties = schema.get("properties")
+    for name, inner in properties.items() if isinstance(properties, dict) else ():
+        details = inner if isinstance(inner, dict) else {}
+        choices = details["enum"][:12] if isinstance(details.get("enum"), list) else []
+        about = str(details.get("description", ""))[:200]
+        yield f"{spell_out(str(name))}: {about} {', '.join(map(str, choices))}".strip(": ")
 
 
 def _schema_texts(schema: Any, depth: int = 4) -> Iterator[str]:

@@ -37,6 +37,14 @@ class Lesson(Struct, frozen=True):
 class Lessons:
     def __init__(self, config: Config) -> None:
         self.path = config.folders.data / "lessons.sqlite"
+        self._writes = 0
+
+    def stamp(self) -> tuple[int, int]:
+        """Changes when the lessons do, in this process or another."""
+        try:
+            return self._writes, self.path.stat().st_mtime_ns
+        except OSError:
+            return self._writes, 0
 
     def add(self, tool_id: str, request: str, kind: Kind, arguments: Arguments | None = None) -> Lesson:
         """Replaces an earlier lesson on the same tool and request, so that a user can change their mind."""
@@ -46,6 +54,7 @@ class Lessons:
         with self._open() as db:
             row = (tool_id, request, kind, msgspec.json.encode(arguments).decode())
             db.execute("INSERT OR REPLACE INTO lessons VALUES (NULL, ?, ?, ?, ?)", row)
+            self._writes += 1
             return Lesson(db.last_insert_rowid(), tool_id, request, kind, arguments)
 
     def all(self) -> list[Lesson]:
@@ -62,6 +71,7 @@ class Lessons:
         """Whether there was such a lesson."""
         with self._open() as db:
             db.execute("DELETE FROM lessons WHERE CAST(id AS TEXT) = ?", (str(id),))
+            self._writes += 1
             return db.changes() > 0
 
     @contextmanager

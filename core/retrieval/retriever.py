@@ -2,76 +2,148 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import apsw
 import numpy as np
 
 from pegboard.core.config import Config
+from pegboard.core.errors import StoreError
 from pegboard.core.retrieval import documents
-from pegboard.core.retrieval.embedder import Embedder, Floats, unit
-from pegboard.core.retrieval.lessons import Lessons
-from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Verdict
-from pegboard.core.retrieval.words import keywords
+from pegboard.core.retrieval.board import Board
+from pegboard.core.retrieval.embedder import Embedder
+from pegboard.core.retrieval.index import Index, StaleIndexError, discard
+from pegboard.core.retrieval.learned import Learned
+from pegboard.core.retrieval.lessons import Lesson, Lessons
+from pegboard.core.retrieval.ranker import NOTHING, Ranker
+from pegboard.core.retrieval.ranking import Ranking, Said
+from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
+
+Progress = Callable[[int, int], None]
+_BATCH = 500
+_REPAIR_WAIT_SECONDS = 3
+_FAULTS = (apsw.Error, OSError, StaleIndexError, UnicodeError)
+_UNWRITABLE = (OSError, apsw.BusyError, apsw.CantOpenError, apsw.FullError, apsw.ReadOnlyError)
 
 
 class Retriever:
+    """`rank` may be called from any thread, also during `sync`."""
+
     def __init__(self, config: Config, folders: Sequence[Path]) -> None:
         self.lessons = Lessons(config)
-        self._max_tools = config.settings.max_tools
-        self._vectors: dict[str, Floats] = {}
-        self._state: tuple[list[Tool], apsw.Connection, Embedder | None, Floats] | None = None
-        self._lock = threading.Lock()
+        self._config = config
+        self._folders = folders
+        self._tools: dict[bytes, Tool] = {}
+        self._embedder: Embedder | None = None
+        self._index: Index | None = None
+        self._space: Space | None = None
+        self._board: Board | None = None
+        self._ranker: tuple[object, Ranker] | None = None  # with what it was made from
+        self._syncing = threading.Lock()
+        self._stop_repair = threading.Event()
 
     def sync(
-        self,
-        tools: Collection[Tool],
-        embedder: Embedder | None,
-        progress: Callable[[int, int], None],
-        stop: threading.Event,
+        self, tools: Collection[Tool], embedder: Embedder | None, progress: Progress, stop: threading.Event
     ) -> None:
-        shown = [tool for tool in tools if not tool.hidden]
-        db = apsw.Connection(":memory:")
-        db.execute("CREATE VIRTUAL TABLE words USING fts5(a, b, c, d, tokenize='porter unicode61')")
-        rows = [(row, *documents.keyword_columns(tool)) for row, tool in enumerate(shown)]
-        db.executemany("INSERT INTO words (rowid, a, b, c, d) VALUES (?, ?, ?, ?, ?)", rows)
-        self._state = (shown, db, None, np.zeros(0, np.float32))
-        if embedder is None:
-            return
-        pooled = []
-        for done, tool in enumerate(shown, 1):
-            if stop.is_set():
-                return
-            texts = documents.views(tool) + documents.examples(tool)
-            self._vectors |= {text: embedder.document(text) for text in texts if text not in self._vectors}
-            pooled.append(unit(np.mean([self._vectors[text] for text in texts], axis=0)))
-            progress(done, len(shown))
-        self._state = (shown, db, embedder, np.array(pooled))
+        """Make `tools` the ones to rank. After `stop`, the next call goes on from where this one ended."""
+        self._stop_repair.set()
+        with self._syncing:
+            self._stop_repair = threading.Event()
+            self._tools = {documents.digest(tool): tool for tool in tools if not tool.hidden}
+            if embedder is not self._embedder:
+                self._disconnect()
+                self._embedder = embedder
+            self._build(progress, stop)
 
-    def rank(self, query: str, history: Sequence[Said] = (), *, limit: int = 20) -> Ranking:
-        if self._state is None or not self._state[0] or not query.strip():
-            return Ranking([], [], "none", False)
-        tools, db, embedder, pooled = self._state
-        words = keywords(query[:2000])
-        vague = len(words) < 2 and "it" in query.lower().replace("?", " ").split()
-        if vague:
-            query = " ".join([*(said.text for said in history[-2:]), query])
-        scores = pooled @ embedder.query(query) if embedder else np.zeros(len(tools), np.float32)
-        if words:
-            match = " OR ".join(f'"{word}"' for word in words)
-            with self._lock:
-                for row, bm25 in db.execute("SELECT rowid, -rank FROM words(?)", (match,)):
-                    scores[row] += 0.3 * bm25 / (bm25 + 10)
-        order = np.argsort(-scores)[:limit]
-        priors = 15 * scores[order] - np.logaddexp.reduce(15 * scores[order])
-        hits = [
-            Hit(tools[row], float(np.clip(scores[row], 0, 1)), "meaning", float(prior))
-            for row, prior in zip(order, priors, strict=True)
-        ]
-        best = hits[0].score
-        verdict: Verdict = "sure" if best > 0.4 else "doubtful" if best > 0.3 or vague else "none"
-        return Ranking(hits, hits[: self._max_tools], verdict, vague)
+    def rank(
+        self, query: str, history: Sequence[Said] = (), *, limit: int = 20, without: str | None = None
+    ) -> Ranking:
+        """`without` is the text of an example to rank as if no tool had it."""
+        for damaged in (False, True, None):
+            if (board := self._board) is None or not board.tools:
+                break
+            try:
+                board.check()
+                return self._ranker_for(board, without).rank(query, history, limit)
+            except _FAULTS as fault:
+                if damaged is not None:
+                    self._repair(board, fault if damaged else None)
+        return NOTHING
 
     def close(self) -> None:
-        self._state = None
+        self._stop_repair.set()
+        with self._syncing:
+            self._disconnect()
+
+    def _ranker_for(self, board: Board, without: str | None) -> Ranker:
+        source = (board, self.lessons.stamp(), without)
+        if (kept := self._ranker) is None or kept[0] != source:
+            lessons: list[Lesson] = []
+            with suppress(StoreError):  # reported where lessons are listed or added
+                lessons = self.lessons.all()
+            ranker = Ranker(board, Learned(board, lessons, without), self._config.settings.max_tools)
+            self._ranker = kept = source, ranker
+        return kept[1]
+
+    def _repair(self, board: Board, fault: Exception | None) -> None:
+        """Build again behind the caller, who waits only as long as a small catalogue takes."""
+
+        def build(stop: threading.Event) -> None:
+            with self._syncing:
+                if self._board is board and not stop.is_set():
+                    self._build(lambda done, total: None, stop, fault)
+
+        thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)
+        thread.start()
+        thread.join(_REPAIR_WAIT_SECONDS)
+
+    def _build(self, progress: Progress, stop: threading.Event, fault: Exception | None = None) -> None:
+        """In the file; failing that, in a new file; failing that, in memory."""
+        name = self._embedder.model.key if self._embedder else "words"
+        path = self._config.folders.cache / "index" / f"{name}.sqlite"
+        for _ in range(2):
+            try:
+                if fault:
+                    self._disconnect()
+                    if isinstance(fault, _UNWRITABLE):
+                        break
+                    discard(path)
+                return self._fill(path, progress, stop)
+            except _FAULTS as error:
+                fault = error
+        self._disconnect()
+        return self._fill(None, progress, stop)
+
+    def _fill(self, path: Path | None, progress: Progress, stop: threading.Event) -> None:
+        tools, embedder = self._tools, self._embedder
+        if self._index is None:
+            self._index = Index(path, self._folders, len(embedder.query("")) if embedder else 8)
+            self._space = Space(embedder, self._index) if embedder else None
+        index, space = self._index, self._space
+        held = index.keep_only(tools)
+        new = [(digest, tool) for digest, tool in tools.items() if digest not in held]
+        for start in range(0, len(new), _BATCH):
+            if stop.is_set():
+                return
+            index.add_words(new[start : start + _BATCH])
+        self._board = board = Board(tools, index, space)
+        if space and (waiting := np.flatnonzero(~board.embedded).tolist()):
+            for done, place in enumerate(waiting, len(tools) - len(waiting) + 1):
+                if stop.is_set():
+                    return
+                tool = board.tools[place]
+                index.add_vector(
+                    board.rows[place], *space.embed(tool, documents.examples(tool)), space.centre
+                )
+                progress(done, len(tools))
+            self._board = board = Board(tools, index, space)
+        self._ranker_for(board, None)  # embeds the lessons now, not at the first request
+        if new:
+            index.prune()
+
+    def _disconnect(self) -> None:
+        if self._index:
+            self._index.close()
+        self._index = self._space = self._board = self._ranker = None

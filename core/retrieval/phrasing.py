@@ -1,0 +1,96 @@
+"""What the form of a request says, whatever its subject. The phrases are English."""
+
+import re
+
+from pegboard.core.retrieval.words import keywords
+from pegboard.core.text import well_formed
+
+MAX_REQUEST = 2000
+MAX_WORDS = 40
+MAX_CLAUSES = 5
+
+
+def _pattern(text: str) -> re.Pattern[str]:
+    return re.compile(text, re.IGNORECASE)
+
+
+_BREAK = _pattern(r"(?<=[.?!;。？！]) |\n|,? (?:and then|and also|as well as|along with|and|then|also|plus) ")
+_MONTHS = "january|february|march|april|june|july|august|september|october|november|december"
+# A request holds values where a tool names their kinds.
+_KINDS = {
+    "url": _pattern(r"https?://|www\."),
+    "email": _pattern(r"\w@\w+\.\w"),
+    "file path": _pattern(r"(?<![\w/:.])[~.]?/\w[\w.-]*/|\w\.(?:md|txt|csv|json|html|pdf|docx|py)\b"),
+    "date": _pattern(rf"\d{{4}}[-./]\d\d?[-./]\d|(?:{_MONTHS}) \d|\d (?:{_MONTHS})"),
+    "time": _pattern(r"\d:\d\d|\d ?[ap]m\b"),
+    "calculate math expression": _pattern(r"[\d)] ?[*+×÷^] ?[\d(]|\d [-/x] \d|\d ?% of \d"),
+}
+_IDENTIFIER = re.compile(r"\w+(?:[./:-]+\w+)*")
+_COMPOUND = re.compile(r"\w[_./:-]+\w|[a-z][A-Z]|[A-Za-z]\d")
+_CALLED = _pattern(
+    r"(?:^(?:please )?(?:run|use)|\b(?:invoke|using)) (?=([^\s,;]+))|`([^`]+)`|\bthe ([^\s,;]+) tool\b"
+)
+_ASKS = _pattern(
+    r"\?|\b(?:(?:can|could|would|will) you|help me|i(?: also| just)? (?:want|need|would like)|i'd like)\b"
+    r"|^(?:please|what|who|when|where|which|why|how|tell|show|give|write|find|list|get|make)\b"
+)
+_STATES = _pattern(
+    r"^(?:yes|yeah|yep|no|nope|sure|ok|okay|my|it|its|i'm|i am|here|that|they)\b|\b(?:is|are)\b"
+)
+_AGREES = _pattern(r"^(?:yes|yeah|yep|sure|ok|okay|please|please do|go ahead)\b(?!.*\bthank)")
+_CONTINUES = _pattern(r"^(?:and|(?:what|how) about|same|no,? (?:i meant?|the|not))\b|\b(?:instead|again)$")
+_POINTS_BACK = _pattern(r"\b(?:it|that|this|them|those|these|there|one|again|same|more)\b")
+_QUESTION = _pattern(r"[?？]|\bplease (?:\w+ ){0,2}(?:me|your|the)\b|\b(?:need|provide) (?:your|the|you)\b")
+_COURTESY = _pattern(r"(?:\b(?:anything|something|what) else|\b(?:how|what) (?:can|may) i)\b[^.?!]*[.?!]?")
+
+
+def tidy(text: str) -> str:
+    """Without closing marks, so that typing them does not change the ranking."""
+    lines = (" ".join(line.split()) for line in well_formed(text.lstrip()[:MAX_REQUEST]).splitlines())
+    return "\n".join(filter(None, lines)).rstrip(" \n.?!,;。？！")
+
+
+def search_words(text: str) -> list[str]:
+    kinds = [word for kind, pattern in _KINDS.items() if pattern.search(text) for word in kind.split()]
+    return [word for word in dict.fromkeys([*keywords(text), *kinds]) if not word.isdigit()][:MAX_WORDS]
+
+
+def clauses(text: str) -> list[str]:
+    """The parts that might each need a tool."""
+    parts = [tidy(part) for part in _BREAK.split(text) if len(keywords(part)) > 1]
+    return parts[:MAX_CLAUSES] if len(parts) > 1 else [text]
+
+
+def names(text: str) -> list[str]:
+    """What may be a tool's name. An ordinary word counts only where it is used as one."""
+    compounds = [word for word in _IDENTIFIER.findall(text) if _COMPOUND.search(word)]
+    called = ["".join(groups).strip("'\".:") for groups in _CALLED.findall(text)]
+    whole = [text, text.partition(" ")[2] if text.lower().startswith(("run ", "use ", "call ")) else ""]
+    return [name.casefold() for name in (*compounds, *called, *whole) if name]
+
+
+def asks(text: str) -> bool:
+    return bool(_ASKS.search(text))
+
+
+def states(text: str) -> bool:
+    return bool(_STATES.search(text)) and not asks(text)
+
+
+def agrees(text: str) -> bool:
+    return bool(_AGREES.search(text))
+
+
+def continues(text: str) -> bool:
+    """As in "and in Paris?"."""
+    return bool(_CONTINUES.search(text)) and len(keywords(text)) <= 3
+
+
+def points_back(text: str) -> bool:
+    """As in "can you fix it?"."""
+    return bool(_POINTS_BACK.search(text)) and len(keywords(text)) <= 2
+
+
+def awaits_answer(reply: str) -> bool:
+    """Whether the assistant ended on a question, other than an offer of more help."""
+    return bool(_QUESTION.search(_COURTESY.sub("", reply[-300:])))

@@ -1,0 +1,129 @@
+"""From a request and the turns before it to a ranking."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+
+from pegboard.core.retrieval import phrasing
+from pegboard.core.retrieval.board import Board
+from pegboard.core.retrieval.learned import Learned
+from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Verdict
+from pegboard.core.retrieval.reading import Reading, best, log_shares
+from pegboard.core.retrieval.words import keywords
+
+NOTHING = Ranking([], [], "none", False)
+DOUBTFUL, SURE, CLEAR = 0.0, 1.0, 4.0  # log-odds that a tool is wanted
+SMALL_TALK = 0.7
+SHORTLIST_NATS = 2.5
+LESSON_NATS = 8.0
+LEAD_NATS = 5.0  # by which a named or picked tool comes first
+LEANING = 0.75  # the share of its weight that a turn passes to the one before
+REPLY_WEIGHT = 0.3
+MAX_TURNS = 6
+JUDGED_HITS = 3
+
+
+class _Turn(Struct, frozen=True):
+    reading: Reading
+    need: float
+
+
+class Ranker:
+    def __init__(self, board: Board, learned: Learned, max_tools: int) -> None:
+        self._board = board
+        self._learned = learned
+        self._max_tools = max_tools
+        self._turn = functools.lru_cache(2 * MAX_TURNS)(self._read)
+
+    def rank(self, query: str, history: Sequence[Said], limit: int) -> Ranking:
+        if not (text := phrasing.tidy(query)):
+            return NOTHING
+        request = self._turn(text, True)
+        named = self._board.named(text)
+        opinions = self._learned.opinions(text)
+        turns = [] if named else self._leaned_on(request, query[: phrasing.MAX_REQUEST], history)
+        vague = bool(turns)
+        turns = turns or [(request, 1.0)]
+        extra = np.array([*named, *opinions], np.intp)
+        places = np.unique(np.concatenate([extra, *(turn.reading.candidates for turn, _ in turns)]))
+        if not len(places):
+            return NOTHING
+        scores = np.sum([weight * turn.reading.scores(places) for turn, weight in turns], axis=0)
+        for place, opinion in opinions.items():
+            scores[places == place] += LESSON_NATS * opinion
+        picked = [place for place, opinion in opinions.items() if opinion > 1]
+        refused = [place for place, opinion in opinions.items() if opinion < -1]
+        for leaders in (named, picked):
+            if (leading := np.isin(places, leaders) & ~np.isin(places, refused)).any():
+                scores[leading] += max(
+                    0, scores[~leading].max(initial=-np.inf) + LEAD_NATS - scores[leading].max()
+                )
+        order = best(scores, max(limit, self._max_tools))
+        ranked = places[order].tolist()
+        need = max(turn.reading.need(ranked[:JUDGED_HITS]) for turn, _ in turns)
+        if ranked[0] in named or opinions.get(ranked[0], 0) > 0.5:
+            need = max(need, CLEAR)
+        hits = []
+        priors = log_shares(scores)[order].tolist()
+        strength = 1 / (1 + math.exp(-need / 3))
+        for place, prior in zip(ranked, priors, strict=True):
+            why = (
+                "name"
+                if place in named
+                else "learned"
+                if opinions.get(place, 0) > 0
+                else "earlier turns"
+                if vague
+                else request.reading.why(place)
+            )
+            hits.append(
+                Hit(self._board.tools[place], strength * math.exp((prior - priors[0]) / 6), why, prior)
+            )
+        shortlist = [hit for hit in hits[: self._max_tools] if hit.log_prior >= priors[0] - SHORTLIST_NATS]
+        verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or vague else "none"
+        return Ranking(hits[:limit], shortlist, verdict, vague)
+
+    def _leaned_on(self, turn: _Turn, text: str, history: Sequence[Said]) -> list[tuple[_Turn, float]]:
+        """The turns back to the one that says what is wanted, with their weights. None for a clear request."""
+        earlier = [said for said in history if phrasing.tidy(said.text)]
+        turns: list[tuple[_Turn, float]] = []
+        weight = 1.0
+        for _ in range(MAX_TURNS):
+            reply = earlier[-1].text if earlier and earlier[-1].role == "assistant" else ""
+            if not earlier or not _leans(turn, text.strip(), reply):
+                break
+            turns.append((turn, weight * (1 - LEANING)))
+            if reply:
+                turns.append((self._turn(phrasing.tidy(reply), False), weight * REPLY_WEIGHT))
+            while earlier and earlier[-1].role == "assistant":
+                earlier.pop()
+            if not earlier:
+                return turns
+            text = earlier.pop().text[: phrasing.MAX_REQUEST]
+            turn = self._turn(phrasing.tidy(text), False)
+            weight *= 0.9
+        return [*turns, (turn, weight * LEANING)] if turns else []
+
+    def _read(self, text: str, split: bool) -> _Turn:
+        reading = Reading(text, self._board, self._learned, split=split)
+        if not len(places := reading.candidates):
+            return _Turn(reading, -math.inf)
+        return _Turn(reading, reading.need(places[best(reading.scores(places), JUDGED_HITS)].tolist()))
+
+
+def _leans(turn: _Turn, text: str, reply: str) -> bool:
+    asked = phrasing.awaits_answer(reply)
+    if asked and phrasing.agrees(text) and not phrasing.asks(text):
+        return True
+    if turn.reading.chattiness > SMALL_TALK and turn.need < SURE:
+        return False
+    if phrasing.continues(turn.reading.text) or phrasing.points_back(text):
+        return turn.need < CLEAR
+    if asked and not phrasing.asks(text):
+        return (
+            turn.need < CLEAR or phrasing.states(text) or not set(keywords(text)).isdisjoint(keywords(reply))
+        )
+    return asked and turn.need < SURE
