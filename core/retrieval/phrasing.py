@@ -40,6 +40,10 @@ _STATES = _pattern(
 _AGREES = _pattern(r"^(?:yes|yeah|yep|sure|ok|okay|please|please do|go ahead)\b(?!.*\bthank)")
 _CONTINUES = _pattern(r"^(?:and|(?:what|how) about|same|no,? (?:i meant?|the|not))\b|\b(?:instead|again)$")
 _POINTS_BACK = _pattern(r"\b(?:it|that|this|them|those|these|there|one|again|same|more)\b")
+_DISCUSSES = _pattern(
+    r"^(?:why|is that|tell me more|i (?:like|love|see|get)|(?:that|this|it)(?:'s| is| was| \w+s\b))"
+    r"|\b(?:explain|mean|rephrase|rewrite|shorter|summari[sz]e)\b"
+)
 _QUESTION = _pattern(r"[?？]|\bplease (?:\w+ ){0,2}(?:me|your|the)\b|\b(?:need|provide) (?:your|the|you)\b")
 _COURTESY = _pattern(r"(?:\b(?:anything|something|what) else|\b(?:how|what) (?:can|may) i)\b[^.?!]*[.?!]?")
 
@@ -88,7 +92,7 @@ def continues(text: str) -> bool:
 
 def points_back(text: str) -> bool:
     """As in "can you fix it?"."""
-    return bool(_POINTS_BACK.search(text)) and len(keywords(text)) <= 2
+    return bool(_POINTS_BACK.search(text)) and len(keywords(text)) <= 2 and not _DISCUSSES.search(text)
 
 
 def awaits_answer(reply: str) -> bool:

@@ -9,14 +9,16 @@ from msgspec import Struct
 
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.board import Board
+from pegboard.core.retrieval.embedder import Floats
 from pegboard.core.retrieval.learned import Learned
+from pegboard.core.retrieval.lexicon import Places
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Verdict
 from pegboard.core.retrieval.reading import Reading, best, log_shares
 from pegboard.core.retrieval.words import keywords
 
 NOTHING = Ranking([], [], "none", False)
-DOUBTFUL, SURE, CLEAR = 0.0, 1.0, 4.0  # log-odds that a tool is wanted
-SMALL_TALK = 0.7
+DOUBTFUL, SURE, CLEAR = -0.8, 0.0, 2.0  # log-odds that a tool is wanted
+SMALL_TALK = 0.55
 SHORTLIST_NATS = 2.5
 LESSON_NATS = 8.0
 LEAD_NATS = 5.0  # by which a named or picked tool comes first
@@ -28,6 +30,7 @@ JUDGED_HITS = 3
 
 class _Turn(Struct, frozen=True):
     reading: Reading
+    scores: Floats  # of its own candidates
     need: float
 
 
@@ -36,7 +39,7 @@ class Ranker:
         self._board = board
         self._learned = learned
         self._max_tools = max_tools
-        self._turn = functools.lru_cache(2 * MAX_TURNS)(self._read)
+        self._turn = functools.lru_cache(3 * MAX_TURNS)(self._read)
 
     def rank(self, query: str, history: Sequence[Said], limit: int) -> Ranking:
         if not (text := phrasing.tidy(query)):
@@ -44,56 +47,42 @@ class Ranker:
         request = self._turn(text, True)
         named = self._board.named(text)
         opinions = self._learned.opinions(text)
-        turns = [] if named else self._leaned_on(request, query[: phrasing.MAX_REQUEST], history)
-        vague = bool(turns)
-        turns = turns or [(request, 1.0)]
-        extra = np.array([*named, *opinions], np.intp)
-        places = np.unique(np.concatenate([extra, *(turn.reading.candidates for turn, _ in turns)]))
+        earlier = [] if named else self._leaned_on(request, query, history)
+        if not phrasing.points_back(text) and all(turn.need < DOUBTFUL for turn, _ in earlier):
+            earlier = []  # an answer in a chat that has not been about a tool
+        turns = earlier or [(request, 1.0)]
+        places, scores = _blend(turns, [*named, *opinions])
         if not len(places):
             return NOTHING
-        scores = np.sum([weight * turn.reading.scores(places) for turn, weight in turns], axis=0)
-        for place, opinion in opinions.items():
-            scores[places == place] += LESSON_NATS * opinion
-        picked = [place for place, opinion in opinions.items() if opinion > 1]
-        refused = [place for place, opinion in opinions.items() if opinion < -1]
-        for leaders in (named, picked):
-            if (leading := np.isin(places, leaders) & ~np.isin(places, refused)).any():
-                scores[leading] += max(
-                    0, scores[~leading].max(initial=-np.inf) + LEAD_NATS - scores[leading].max()
-                )
+        scores = log_shares(_steered(places, scores, named, opinions))
         order = best(scores, max(limit, self._max_tools))
-        ranked = places[order].tolist()
+        ranked, priors = places[order], scores[order].tolist()
         need = max(turn.reading.need(ranked[:JUDGED_HITS]) for turn, _ in turns)
         if ranked[0] in named or opinions.get(ranked[0], 0) > 0.5:
-            need = max(need, CLEAR)
-        hits = []
-        priors = log_shares(scores)[order].tolist()
+            need = max(need, 2 * CLEAR)
         strength = 1 / (1 + math.exp(-need / 3))
-        for place, prior in zip(ranked, priors, strict=True):
-            why = (
-                "name"
-                if place in named
-                else "learned"
-                if opinions.get(place, 0) > 0
-                else "earlier turns"
-                if vague
-                else request.reading.why(place)
+        reasons = ["earlier turns"] * len(ranked) if earlier else request.reading.reasons(ranked)
+        hits = [
+            Hit(
+                self._board.tools[place],
+                strength * math.exp((prior - priors[0]) / 6),
+                "name" if place in named else "learned" if opinions.get(place, 0) > 0 else reason,
+                prior,
             )
-            hits.append(
-                Hit(self._board.tools[place], strength * math.exp((prior - priors[0]) / 6), why, prior)
-            )
+            for place, prior, reason in zip(ranked.tolist(), priors, reasons, strict=True)
+        ]
         shortlist = [hit for hit in hits[: self._max_tools] if hit.log_prior >= priors[0] - SHORTLIST_NATS]
-        verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or vague else "none"
-        return Ranking(hits[:limit], shortlist, verdict, vague)
+        verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or earlier else "none"
+        return Ranking(hits[:limit], shortlist, verdict, bool(earlier))
 
     def _leaned_on(self, turn: _Turn, text: str, history: Sequence[Said]) -> list[tuple[_Turn, float]]:
         """The turns back to the one that says what is wanted, with their weights. None for a clear request."""
-        earlier = [said for said in history if phrasing.tidy(said.text)]
+        earlier = [said for said in history if said.text.strip()]
         turns: list[tuple[_Turn, float]] = []
         weight = 1.0
         for _ in range(MAX_TURNS):
             reply = earlier[-1].text if earlier and earlier[-1].role == "assistant" else ""
-            if not earlier or not _leans(turn, text.strip(), reply):
+            if not earlier or not _leans(turn, text[: phrasing.MAX_REQUEST].strip(), reply):
                 break
             turns.append((turn, weight * (1 - LEANING)))
             if reply:
@@ -102,7 +91,7 @@ class Ranker:
                 earlier.pop()
             if not earlier:
                 return turns
-            text = earlier.pop().text[: phrasing.MAX_REQUEST]
+            text = earlier.pop().text
             turn = self._turn(phrasing.tidy(text), False)
             weight *= 0.9
         return [*turns, (turn, weight * LEANING)] if turns else []
@@ -110,8 +99,32 @@ class Ranker:
     def _read(self, text: str, split: bool) -> _Turn:
         reading = Reading(text, self._board, self._learned, split=split)
         if not len(places := reading.candidates):
-            return _Turn(reading, -math.inf)
-        return _Turn(reading, reading.need(places[best(reading.scores(places), JUDGED_HITS)].tolist()))
+            return _Turn(reading, np.zeros(0, np.float32), -math.inf)
+        scores = reading.scores(places)
+        return _Turn(reading, scores, reading.need(places[best(scores, JUDGED_HITS)]))
+
+
+def _blend(turns: Sequence[tuple[_Turn, float]], extra: Sequence[int]) -> tuple[Places, Floats]:
+    """Every turn's candidates and `extra`, with their weighted scores."""
+    if len(turns) == 1 and not extra:
+        return turns[0][0].reading.candidates, turns[0][0].scores
+    candidates = [np.array(extra, np.intp), *(turn.reading.candidates for turn, _ in turns)]
+    places = np.unique(np.concatenate(candidates))
+    scores = [weight * turn.reading.scores(places) for turn, weight in turns if len(places)]
+    return places, np.sum(scores, axis=0) / sum(weight for _, weight in turns)
+
+
+def _steered(places: Places, scores: Floats, named: Sequence[int], opinions: dict[int, float]) -> Floats:
+    """The scores, with what the user has said about tools."""
+    scores = scores.copy()
+    for place, opinion in opinions.items():
+        scores[places == place] += LESSON_NATS * opinion
+    picked = [place for place, opinion in opinions.items() if opinion > 1]
+    for leaders in ([place for place in named if opinions.get(place, 0) >= -1], picked):
+        if (leading := np.isin(places, leaders)).any():
+            rival = scores[~leading].max(initial=-np.inf)
+            scores[leading] += max(0, rival + LEAD_NATS - scores[leading].min())
+    return scores
 
 
 def _leans(turn: _Turn, text: str, reply: str) -> bool:
@@ -126,4 +139,4 @@ def _leans(turn: _Turn, text: str, reply: str) -> bool:
         return (
             turn.need < CLEAR or phrasing.states(text) or not set(keywords(text)).isdisjoint(keywords(reply))
         )
-    return asked and turn.need < SURE
+    return len(text.split()) <= 2 and turn.need < DOUBTFUL and turn.reading.chattiness < SMALL_TALK / 2

@@ -1,11 +1,10 @@
 """How well each tool fits one text, and whether any is wanted."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
-from pegboard.core.retrieval import documents, phrasing
+from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Floats
 from pegboard.core.retrieval.learned import Learned
@@ -14,7 +13,7 @@ from pegboard.core.retrieval.space import LANDMARKS, dots
 from pegboard.core.retrieval.words import keywords
 
 # Scores are in nats: one more means e times as likely.
-MEANING = 7.0
+MEANING = 5.0
 WORDS = 3.6
 CLAUSE_SHARE = 0.5
 REQUIRED = 0.9  # of two tools that fit, the one that needs fewer values is more often meant
@@ -66,43 +65,38 @@ class Reading:
         mixed = (1 - CLAUSE_SHARE) * shares[self.text] + CLAUSE_SHARE * by_clause
         return log_shares(mixed - REQUIRED * np.log1p(board.required[places]))
 
-    def features(self, places: Sequence[int]) -> tuple[float, ...]:
-        space = self._board.space
-        assert space
-        chosen = np.array(places)
-        pooled = max(float(space.closeness(p, self._vectors(chosen)).max()) for p in self._keyword_scores)
-        whole = float(space.closeness(self.text, self._vectors(chosen)).max())
-        views = max(max(self.closest(place)) for place in places)
-        words = float(self._keyword_scores[self.text][chosen].max())
-        return pooled, whole, views, words, self.chattiness, len(self._words), len(self._board.tools)
-
-    def need(self, places: Sequence[int]) -> float:
+    def need(self, places: Places) -> float:
         """The log-odds that the text asks for a tool, given its first hits."""
-        return max((self._need(place) for place in places), default=-math.inf)
+        board = self._board
+        by_words = self._keyword_scores[self.text][places]
+        odds = 6 * by_words - 2.5 - 12 * self.chattiness
+        if board.space:
+            examples = [0.75 * self._nearest_example(place) for place in places.tolist()]
+            close = np.maximum(board.space.closeness(self.text, self._vectors(places)), examples)
+            # Fitted by logistic regression.
+            by_meaning = 5 * close + 1.4 * by_words - 12 * max(self.chattiness, 0.12) - 1.5
+            odds = np.where(board.embedded[places], by_meaning, odds)
+        return float(odds.max()) - 0.25 * math.log(len(board.tools))  # more tools, more chance matches
 
-    def closest(self, place: int) -> tuple[float, float]:
-        """How near the nearest of a tool's views is, and the nearest of its examples."""
+    def reasons(self, places: Places) -> list[str]:
         space = self._board.space
-        if not space or not self._board.embedded[place]:
-            return 0, 0
-        views = documents.views(self._board.tools[place])
-        near = space.closeness(self.text, space.documents([*views, *self._learned.examples(place)]))
-        return float(near[: len(views)].max()), float(near[len(views) :].max(initial=0))
+        closeness = space.closeness(self.text, self._vectors(places)) if space else np.zeros(len(places))
+        reasons = []
+        for place, close in zip(places.tolist(), closeness.tolist(), strict=True):
+            shared = [word for word, strengths in self._words.items() if strengths[place]]
+            if close > 0.5 and self._nearest_example(place) > max(close, 1.5):
+                reasons.append("example")
+            elif len(shared) > 1 or (shared and (close < 1 or not self._board.embedded[place])):
+                reasons.append(f"words: {', '.join(shared[:3])}")
+            else:
+                reasons.append("meaning")
+        return reasons
 
-    def why(self, place: int) -> str:
-        view, example = self.closest(place)
-        if example > max(view, 1):
-            return "example"
-        shared = [word for word, strengths in self._words.items() if strengths[place]]
-        if shared and (len(shared) > 1 or view < 1):
-            return f"words: {', '.join(shared[:3])}"
-        return "meaning"
-
-    def _need(self, place: int) -> float:
-        by_words = float(self._keyword_scores[self.text][place])
-        if not self._board.embedded[place]:
-            return 6 * by_words - 1.5 - 8 * self.chattiness
-        return 4 * max(self.closest(place)) + 3 * by_words - 6 * self.chattiness - 2
+    def _nearest_example(self, place: int) -> float:
+        space = self._board.space
+        if not (space and self._board.embedded[place] and (examples := self._learned.examples(place))):
+            return 0
+        return float(space.closeness(self.text, space.examples(tuple(examples))).max())
 
     def _chattiness(self) -> float:
         if self._board.space:
@@ -124,6 +118,7 @@ class Reading:
 
     def _vectors(self, places: Places) -> Floats:
         vectors = self._board.vectors[places]
-        for row in np.flatnonzero(np.isin(places, list(self._learned.vectors))):
-            vectors[row] = self._learned.vectors[int(places[row])]
+        for row, place in enumerate(places.tolist() if self._learned.vectors else ()):
+            if place in self._learned.vectors:
+                vectors[row] = self._learned.vectors[place]
         return vectors

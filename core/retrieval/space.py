@@ -34,6 +34,7 @@ class Space:
         self._embedder = embedder
         self._index = index
         self.query = functools.lru_cache(512)(embedder.query)
+        self.examples = functools.lru_cache(256)(self.documents)
         asks, tools = zip(*LANDMARKS["pairs"], strict=True)
         asked, self.tools = self.requests(asks), self.documents(tools)
         self.query_centre, self.centre = _common_part(asked), _common_part(self.tools)
