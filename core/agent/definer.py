@@ -13,7 +13,7 @@ from pegboard.core.formats.schema import simplify, without_notes
 from pegboard.core.messages import Definition
 from pegboard.core.retrieval.words import keywords
 from pegboard.core.text import one_line
-from pegboard.core.tools import Example, Schema, Tool
+from pegboard.core.tools import Example, Tool
 
 READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead
 LEAST_BUDGET = 280
@@ -111,17 +111,6 @@ class Definer:
         nearest = sorted(examples, key=nearness, reverse=True)[:WORKED_EXAMPLES]
         order = list(simplify(tool.parameters)["properties"])
         return tuple(_in_order(example, order) for example in examples if example in nearest)
-
-
-def nullable(definition: Definition) -> Definition:
-    """Let the model say that it lacks a required value."""
-    schema: Schema = definition.parameters
-    required = schema.get("required", ())
-    properties = {
-        name: {"anyOf": [inner, {"type": "null"}]} if name in required else inner
-        for name, inner in schema["properties"].items()
-    }
-    return replace(definition, parameters=schema | {"properties": properties})
 
 
 def _in_order(example: Example, order: list[str]) -> Example:

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from pegboard.core.agent import cues
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.definer import Definer, definition_of, nullable
+from pegboard.core.agent.definer import Definer, definition_of
+from pegboard.core.agent.grounding import for_filling
 from pegboard.core.agent.memory import Memory
 from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH
 from pegboard.core.agent.toolbox import Toolbox
@@ -128,13 +129,15 @@ class Planner:
             tools.append(RECALL)
         definitions = await self.definer.define(tools, request, self.style.budget)
         if forced:
-            return definitions, self.call_step(definitions, priors)
+            return definitions, self.call_step(definitions, request, priors)
         return definitions, self.free_step(definitions, priors, CALL_PRIORS[ranking.verdict])
 
-    def call_step(self, definitions: Sequence[Definition], priors: dict[str, float] | None = None) -> Step:
+    def call_step(
+        self, definitions: Sequence[Definition], request: str = "", priors: dict[str, float] | None = None
+    ) -> Step:
         """The model must call one of these."""
         expectation = Expectation(
-            tuple(each if each.plugin == PLUGIN else nullable(each) for each in definitions),
+            tuple(each if each.plugin == PLUGIN else for_filling(each, request) for each in definitions),
             prose=False,
             max_tokens=CALL_TOKENS,
             name_priors=_by_alias(definitions, priors or {}),

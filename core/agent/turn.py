@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pegboard.core.agent.compaction import compact, is_full
 from pegboard.core.agent.definer import definition_of
 from pegboard.core.agent.fitting import page
-from pegboard.core.agent.grounding import ground, question
+from pegboard.core.agent.grounding import Sources, ground, question
 from pegboard.core.agent.own_tools import OWN_TOOLS, PLUGIN, READ_MORE, RECALL, SEARCH
 from pegboard.core.agent.planner import ANSWER, CALL_PRIORS, Plan, Planner, Request, Step, shown
 from pegboard.core.chats.store import text_of
@@ -105,18 +105,14 @@ class Turn:
     async def _grounded(self, reply: Reply, step: Step) -> Reply:
         """Leave out what the model made up, and ask for what a call cannot do without."""
         resumed, calls = self._plan.resumed, []
-        earlier = [
-            m for m in self._chat.conversation.messages[-EVIDENCE_MESSAGES:] if isinstance(m, User | Result)
-        ]
-        evidence = [text for m in earlier for text in (text_of(m), *(m.notes if isinstance(m, User) else ()))]
         for call in reply.calls:
             if call.plugin == PLUGIN:
                 calls.append(call)
                 continue
             definition = self._chat.definitions[call.id]
-            answering = resumed is not None and resumed.id == call.id
-            given = call.arguments | (resumed.arguments if resumed and answering else {})
-            grounded = ground(given, definition, self._request.text, evidence, answering=answering)
+            sources = self._sources(call)
+            given = call.arguments | (sources.last_call if sources.answering else {})
+            grounded = ground(given, definition, sources)
             call = replace(call, arguments=grounded.arguments)
             if not grounded.missing:
                 calls.append(call)
@@ -128,6 +124,15 @@ class Turn:
                 asking = self._say(question(definition, grounded.missing))
                 return replace(asking, text=self._unsaved, awaiting=call)
         return reply if tuple(calls) == reply.calls else replace(reply, calls=tuple(calls))
+
+    def _sources(self, call: Call) -> Sources:
+        recent = self._chat.conversation.messages[1:][-EVIDENCE_MESSAGES:][::-1]
+        earlier = [text_of(m) for m in recent if not (isinstance(m, Reply) and m.awaiting)]
+        earlier += [note for m in recent if isinstance(m, User) for note in m.notes]
+        if (resumed := self._plan.resumed) and resumed.id == call.id:
+            return Sources(self._request.text, earlier, resumed.arguments, answering=True)
+        made = (m.call.arguments for m in recent if isinstance(m, Result) and m.call.id == call.id)
+        return Sources(self._request.text, earlier, next(made, {}))
 
     async def _call(self, call: Call, step: Step) -> Step:
         """Run the call and record its result. Returns what the model may do next."""
@@ -183,7 +188,7 @@ class Turn:
         return Result(call, True, content, definitions=planner.definer.unread(definitions)), step
 
     def _search_ranking(self, found: Ranking) -> Ranking:
-        """A small model's query can stray, so a search that it was made to write is checked against the request."""
+        """A small model's query can stray, so one that it was made to write is checked against the request."""
         first = self._plan.ranking
         if self._request.search:
             return replace(found, verdict="sure") if found.shortlist else found
@@ -224,7 +229,7 @@ class Turn:
     def _second_try(self, call: Call) -> Step | None:
         if self._planner.style.mode == "native" or call.id not in self._chat.definitions:
             return None
-        return self._planner.call_step([self._chat.definitions[call.id]])
+        return self._planner.call_step([self._chat.definitions[call.id]], self._request.text)
 
     def _after_result(self) -> Step:
         if self._planner.style.mode == "guided":

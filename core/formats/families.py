@@ -1,9 +1,14 @@
 """The known call formats."""
 
+from typing import Literal
+
 from pegboard.core.errors import ModelError
+from pegboard.core.formats.frame import Frame
 from pegboard.core.formats.hermes import Hermes
 from pegboard.core.formats.lfm3 import Lfm3
 from pegboard.core.formats.minicpm5 import MiniCpm5
+from pegboard.core.formats.plain import Plain, PlainWriter
+from pegboard.core.formats.prompt import PromptWriter
 from pegboard.core.formats.qwen35 import Qwen35
 from pegboard.core.formats.smollm2 import SmolLM2
 from pegboard.core.formats.syntax import Syntax
@@ -15,6 +20,7 @@ FAMILIES: dict[str, type[Syntax]] = {
     "minicpm5": MiniCpm5,
     "hermes": Hermes,
     "smollm2": SmolLM2,
+    "plain": Plain,
 }
 
 
@@ -26,4 +32,8 @@ def family_of(template: str) -> str | None:
 def syntax_named(name: str | None) -> Syntax:
     if name is not None and name not in FAMILIES:
         raise ModelError(f"There is no call format named {name!r}.", f"Use one of: {', '.join(FAMILIES)}.")
-    return FAMILIES[name or "smollm2"]()
+    return FAMILIES[name or "plain"]()
+
+
+def writer_for(frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> PromptWriter:
+    return (PlainWriter if isinstance(syntax, Plain) else PromptWriter)(frame, syntax, form)

@@ -23,6 +23,8 @@ class Section(Struct, frozen=True):
 
 
 class PromptWriter:
+    request_label = ""  # between definitions and the request that they are for
+
     def __init__(self, frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> None:
         self._frame = frame
         self._syntax = syntax
@@ -32,7 +34,9 @@ class PromptWriter:
     def can_think(self) -> bool:
         return END_THINK in self._frame.user_to_reply
 
-    def reply_opening(self, *, thinking: bool = False) -> Markup:
+    def reply_opening(
+        self, previous: Message | None = None, *, calling: bool = False, thinking: bool = False
+    ) -> Markup:
         opening = self._frame.user_to_reply
         return Markup(opening.partition(END_THINK)[0].removesuffix("\n") if thinking else opening)
 
@@ -40,54 +44,63 @@ class PromptWriter:
         """A message begins by closing `previous`, so a sampled reply needs nothing added to it."""
         match message:
             case System():
-                return self._system(message)
+                head = Section("system", [Markup(self._frame.start), message.text])
+                return [head, *self._instructions(message)] if message.definitions else [head]
             case User():
                 return self._user(message, previous)
             case Reply():
-                return [Section("chat", [self.reply_opening(), *self._reply(message)])]
+                opening = self.reply_opening(previous, calling=bool(message.calls))
+                return [Section("chat", [opening, *self._reply(message)])]
             case Result():
                 return self._result(message, previous)
 
     def definition(self, definition: Definition) -> list[str]:
         as_json = self._form == "json"
         text = dumps(self._syntax.tool_json(definition)) if as_json else signature(definition)
-        pieces = [_inert(text)]
+        pieces = [self.inert(text)]
         for example in definition.examples:
-            pieces += [f"\nExample: {_inert(dumps(example.ask))} -> "]
+            pieces += [f"\nExample: {self.inert(dumps(example.ask))} -> "]
             pieces += self._call_pieces([(definition.alias, example.arguments or {})])
         return pieces
 
-    def _system(self, message: System) -> list[Section]:
-        sections = [Section("system", [Markup(self._frame.start), message.text])]
-        if message.definitions:
-            shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])
-            sections += [
-                Section("system", ["\n\nTo use a tool, write:\n", *shape]),
-                Section("tools", ["\n\nTools:\n", *self._definitions(message.definitions)]),
-            ]
-        return sections
+    def listing(self, definitions: Sequence[Definition]) -> list[str]:
+        """The definitions that stand before a request."""
+        return ["Tools:\n", *self._definitions(definitions), "\n\n"]
+
+    def inert(self, text: str) -> str:
+        return _OUR_TAGS.sub("< ", text)
+
+    def _instructions(self, message: System) -> list[Section]:
+        shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])
+        return [
+            Section("system", ["\n\nTo use a tool, write:\n", *shape]),
+            Section("tools", ["\n\n", *self.listing(message.definitions)[:-1]]),
+        ]
 
     def _user(self, message: User, previous: Message | None) -> list[Section]:
         first = isinstance(previous, System)
         opening = Markup(self._frame.system_to_user if first else self._frame.reply_to_user)
-        lead: list[str] = [opening, *(_inert(note) + "\n" for note in message.notes)]
+        lead: list[str] = [opening, *(self.inert(note) + "\n" for note in message.notes)]
         sections = [Section("chat", lead)]
         if message.definitions:
-            sections += [Section("tools", ["Tools:\n", *self._definitions(message.definitions), "\n\n"])]
+            sections += [Section("tools", [*self.listing(message.definitions), self.request_label])]
         attachment = message.attachment + "\n\n" if message.attachment else ""
-        return [*sections, Section("chat", [_inert(attachment + message.text)])]
+        space = (
+            " " if message.definitions and self.request_label else ""
+        )  # it is part of the first word's token
+        return [*sections, Section("chat", [space + self.inert(attachment + message.text)])]
 
     def _reply(self, message: Reply) -> list[str]:
         if not message.calls:
-            return [_inert(message.text)]
-        prose = _inert(message.text) + self._syntax.after_prose if message.text else ""
+            return [self.inert(message.text)]
+        prose = self.inert(message.text) + self._syntax.after_prose if message.text else ""
         return [prose, *self._call_pieces([(call.alias, call.arguments) for call in message.calls])]
 
     def _result(self, message: Result, previous: Message | None) -> list[Section]:
         role = self._syntax.result_role
         shares_turn = isinstance(previous, Result) and role == "user"
         opening = "\n" if shares_turn else self._frame.reply_to_user.replace("user", role)
-        content = _inert(message.content)
+        content = self.inert(message.content)
         sections = [Section("chat", [Markup(opening + "<tool_response>\n"), content])]
         if message.definitions:
             before, after = self._syntax.added_tools
@@ -100,8 +113,4 @@ class PromptWriter:
 
     def _call_pieces(self, calls: list[tuple[str, dict[str, object]]]) -> list[str]:
         pieces = self._syntax.write_all(calls)
-        return [piece if isinstance(piece, Markup) else _inert(piece) for piece in pieces]
-
-
-def _inert(text: str) -> str:
-    return _OUR_TAGS.sub("< ", text)
+        return [piece if isinstance(piece, Markup) else self.inert(piece) for piece in pieces]

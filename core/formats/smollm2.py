@@ -1,4 +1,4 @@
-"""SmolLM2: a JSON list of calls in one pair of tags. Models with no format of their own use it too."""
+"""SmolLM2: a JSON list of calls in one pair of tags."""
 
 from pegboard.core.formats.syntax import JsonSyntax
 

@@ -99,7 +99,7 @@ def script_the_model(monkeypatch, mode="native", **profile):
     process = ScriptedProcess()
 
     async def chat_model(config, emit):
-        return ChatModel("scripted", Path("scripted"), Profile(mode=mode, **profile))
+        return ChatModel("scripted", Path("scripted"), Profile(mode=mode, **{"format": "smollm2"} | profile))
 
     monkeypatch.setattr(assistant, "chat_model", chat_model)
     monkeypatch.setattr(local, "EngineProcess", process.load)
