@@ -46,7 +46,7 @@ def bar(share: float, width: int, colour: str) -> Content:
     """A bar in steps of half a cell. Any share above zero shows."""
     halves = max(1, round(min(share, 1) * width * 2)) if share > 0 else 0
     filled = "━" * (halves // 2) + "╸" * (halves % 2)
-    return literal(filled, colour) + literal("━" * (width - len(filled)), TRACK)
+    return literal(filled, colour) + literal("─" * (width - len(filled)), TRACK)
 
 
 def counted(number: int, noun: str) -> str:

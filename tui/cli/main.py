@@ -5,7 +5,10 @@ import click
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.tui.cli.ask import ask
+from pegboard.tui.cli.bench import bench
 from pegboard.tui.cli.call import call
+from pegboard.tui.cli.evaluate import evaluate
+from pegboard.tui.cli.learned import learned
 from pegboard.tui.cli.models import models
 from pegboard.tui.cli.options import continue_option, with_config
 from pegboard.tui.cli.output import report
@@ -29,6 +32,9 @@ pegboard.add_command(ask)
 pegboard.add_command(search)
 pegboard.add_command(models)
 pegboard.add_command(plugins)
+pegboard.add_command(bench)
+pegboard.add_command(evaluate)
+pegboard.add_command(learned)
 
 
 def main() -> None:

@@ -1,0 +1,1 @@
+"""Measuring speed and accuracy, through the same code as a chat."""

@@ -1,0 +1,199 @@
+"""Putting cases to a model: each is one turn of a chat, stopped at its first call."""
+
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, closing, suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pegboard.core.agent.agent import Agent
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.own_tools import PLUGIN, SEARCH
+from pegboard.core.agent.planner import Request, Style
+from pegboard.core.agent.turn import Turn
+from pegboard.core.chats.store import ChatStore, Context
+from pegboard.core.config import Config
+from pegboard.core.engine.local import LocalEngine
+from pegboard.core.errors import PegboardError
+from pegboard.core.evaluation.baselines import menu_agent, menu_engine
+from pegboard.core.evaluation.journal import Attempt, Journal, digest
+from pegboard.core.evaluation.plain import Plain
+from pegboard.core.evaluation.rig import BriefEngine, HoldingToolbox, fresh_engine, indexed
+from pegboard.core.evaluation.suite import Case, Suite, opening_cases
+from pegboard.core.evaluation.verdicts import Trial, judged
+from pegboard.core.events import Emit, Event, Notice, Progress, Prompt, Text, ToolCall, ToolsOffered
+from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.messages import Reply, User
+from pegboard.core.models.choice import ChatModel
+from pegboard.core.retrieval.ranking import Said
+from pegboard.core.tools import Tool
+
+_PLAIN_MENUS = ("fit", "top5")
+_LEAST_TOKENS_A_TOOL = 20
+
+
+class Options(Struct, frozen=True):
+    menus: Sequence[str] = ("ours",)
+    turns: Sequence[int] = (1,)
+    prose_tokens: int = 16
+    budget: int | None = None
+    fresh: bool = False  # reuse no earlier result
+
+
+class _CalledError(Exception):
+    """The case's call is known."""
+
+
+def earlier_turns(cases: Sequence[Case], count: int) -> list[Case]:
+    """The requests that come before a late turn. They are not scored."""
+    opening = opening_cases(cases, count)
+    others = [case for case in cases if not case.history and case not in opening]
+    if len(earlier := [*opening, *others][:count]) < count or len(cases) == count:
+        raise PegboardError(
+            f"Turn {count + 1} needs {count} cases with no history to come first, and one more to score.",
+            "Leave out --turns, or add cases.",
+        )
+    return earlier
+
+
+async def run_trials(
+    suite: Suite, earlier: Sequence[Case], model: ChatModel, options: Options, config: Config, emit: Emit
+) -> AsyncGenerator[Trial, None]:
+    config = replace(config, settings=replace(config.settings, model=None, saved_state_mb=0))
+    async with indexed(suite, config, emit) as toolbox, fresh_engine(model, config) as loaded:
+        assert toolbox.embedder
+        plain = await Plain.of(toolbox, config, emit) if {*_PLAIN_MENUS} & {*options.menus} else None
+        learned = toolbox.retriever.lessons.all()
+        setup = digest(
+            (
+                *(loaded.loaded.fingerprint, model.profile, toolbox.embedder.model.key, config.settings),
+                *(suite.tools, learned, options.prose_tokens, options.budget),
+            )
+        )
+        for menu in options.menus:
+            for turn in options.turns:
+                before = earlier[: turn - 1]
+                journal = Journal(config.folders.cache / "eval", (setup, menu, before))
+                done = [None if options.fresh else journal.get(case) for case in suite.cases]
+                if kept := sum(map(bool, done)):
+                    emit(Notice(f"{menu}, turn {turn}: {kept} of {len(done)} cases are from an earlier run."))
+                sitting = _Sitting(menu, toolbox, loaded, plain, options, holds_out=suite.is_installed)
+                label = f"{menu}, turn {turn}"
+                emit(Progress("measure", label, 0, len(done)))
+                if kept < len(done):
+                    await sitting.play(before)
+                for number, (case, attempt) in enumerate(zip(suite.cases, done, strict=True), 1):
+                    if attempt is None:
+                        journal.add(case, attempt := await sitting.attempt(case))
+                    emit(Progress("measure", label, number, len(done), finished=number == len(done)))
+                    yield judged(menu, turn, case, attempt)
+
+
+class _Sitting:
+    """One menu. The earlier turns are played once, and every case goes on from a copy of that chat."""
+
+    def __init__(
+        self,
+        menu: str,
+        toolbox: HoldingToolbox,
+        loaded: LocalEngine,
+        plain: Plain | None,
+        options: Options,
+        *,
+        holds_out: bool,
+    ) -> None:
+        self._menu = menu
+        self._toolbox = toolbox
+        self._plain = plain
+        self._budget = options.budget
+        self._holds_out = holds_out
+        self._engine = (
+            menu_engine(loaded, options.prose_tokens)
+            if menu in _PLAIN_MENUS
+            else BriefEngine(loaded, loaded.profile, options.prose_tokens)
+        )
+        self._start = Chat(ChatStore(None))
+
+    async def play(self, cases: Sequence[Case]) -> None:
+        self._toolbox.held_out = None
+        # A head that fills the context would take minutes a turn, and nothing of it stays in the chat.
+        menu = "top5" if self._menu == "fit" else self._menu
+        async with aclosing(self._agent(menu, self._start)) as agent:
+            await agent.open(self._engine)
+            for case in cases:
+                await agent.ask(Request(case.query.strip()))
+                await agent.settled()
+
+    async def attempt(self, case: Case) -> Attempt:
+        events: list[Event] = []
+
+        def watch(event: Event) -> None:
+            events.append(event)
+            if isinstance(event, ToolCall) and self._would_run(event):
+                raise _CalledError
+
+        self._toolbox.held_out = case.query if self._holds_out else None
+        with closing(ChatStore(None)) as store:
+            chat = self._copy_into(store)
+            planner = self._agent(self._menu, chat).planner
+            await chat.attach(self._engine, planner.head)
+            if self._menu in _PLAIN_MENUS:
+                await chat.show_in_head(())
+            for said in case.speech:
+                await chat.append(User(said.text) if said.role == "user" else Reply(said.text))
+            await planner.memory.prepare()
+            if planner.style.layout == "append":  # as a chat does while its user reads
+                await chat.conversation.warm(chat.id)
+            started, written = time.perf_counter(), self._engine.tokens_written
+            with suppress(_CalledError):
+                await Turn(planner, Request(case.query.strip()), self._engine.listening(watch)).run()
+            seconds = time.perf_counter() - started
+            return _attempt(events, chat, self._engine.tokens_written - written, seconds)
+
+    def _would_run(self, call: ToolCall) -> bool:
+        """A call that fails its schema is sent back to the model, as in a chat."""
+        tool = self._toolbox.tools.get(f"{call.plugin}.{call.name}")
+        return tool is not None and not argument_fault(tool.parameters, call.arguments)
+
+    def _copy_into(self, store: ChatStore) -> Chat:
+        start = self._start
+        if numbers := [store.add(start.id, message) for message in start.history]:
+            context = Context(numbers[-1], list(start.conversation.messages))
+            store.save_context(start.id, context, start.conversation.snapshot())
+        return Chat(store, start.id)
+
+    def _agent(self, menu: str, chat: Chat) -> Agent:
+        engine = self._engine
+        emit = engine.listening(lambda event: None)
+
+        async def nearest(text: str, history: Sequence[Said]) -> list[Tool]:
+            assert self._plain
+            return self._plain.nearest(
+                text, 5 if menu == "top5" else engine.loaded.context // _LEAST_TOKENS_A_TOOL
+            )
+
+        if menu in _PLAIN_MENUS:
+            return menu_agent(chat, self._toolbox, nearest, emit)
+        style = Style(engine.mode, engine.profile.layout, search=menu == "ours", budget=self._budget)
+        return Agent(chat, self._toolbox, style, emit, read_ahead=False)
+
+
+def _attempt(events: Sequence[Event], chat: Chat, written: int, seconds: float) -> Attempt:
+    calls = [each for each in events if isinstance(each, ToolCall)]
+    made = next((each for each in reversed(calls) if each.plugin != PLUGIN), None)
+    last = chat.last_turn[-1]
+    awaiting = last.awaiting if isinstance(last, Reply) else None
+    call = awaiting or made
+    offered = next(each for each in events if isinstance(each, ToolsOffered))
+    return Attempt(
+        tool=f"{call.plugin}.{call.name}" if call else None,
+        arguments=call.arguments if call else None,
+        asked=awaiting is not None,
+        text="".join(each.delta for each in events if isinstance(each, Text)),
+        offered=[f"{tool.plugin}.{tool.name}" for tool in offered.tools],
+        searches=[str(c.arguments.get("query")) for c in calls if f"{c.plugin}.{c.name}" == SEARCH.id],
+        tokens_read=sum(each.evaluated for each in events if isinstance(each, Prompt)),
+        tokens_written=written,
+        seconds=seconds,
+    )

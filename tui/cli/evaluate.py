@@ -1,0 +1,148 @@
+"""`pegboard eval`: how often the right tool is found, and called."""
+
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+from msgspec.structs import asdict, replace
+
+from pegboard.core.config import Config
+from pegboard.core.errors import PegboardError
+from pegboard.core.events import Emit
+from pegboard.tui.cli.eval_report import show_audit, show_misses, show_results, show_retrieval
+from pegboard.tui.cli.measuring import SUITE, comma_separated, show_json, tools_option
+from pegboard.tui.cli.options import json_option, with_config
+from pegboard.tui.cli.output import show
+from pegboard.tui.cli.session import run_with_events
+
+if TYPE_CHECKING:
+    from pegboard.core.evaluation.suite import Case, Suite
+
+MENUS = ("fit", "top5", "ours", "ours_no_search")
+_PROFILE_OPTIONS = ("mode", "definitions", "layout")
+
+
+@click.command("eval")
+@click.argument("folder", metavar="[SUITE]", type=SUITE, required=False)
+@tools_option
+@click.option("--examples", type=click.IntRange(0), default=0, help="Give each tool N from examples.json.")
+@click.option("--part", type=click.Choice(["tune", "test", "all"]), default="all", help="Half of the cases.")
+@click.option("--limit", type=click.IntRange(1), help="Use a seeded sample of N cases.")
+@click.option("--calls", is_flag=True, help="Put the cases to your model. Implied by the options below.")
+@click.option(
+    "--menus",
+    default="ours",
+    metavar="A,B",
+    callback=comma_separated(click.Choice(MENUS, case_sensitive=False)),
+    help=f"Compare some of: {', '.join(MENUS)}.",
+)
+@click.option(
+    "--turns",
+    default="1",
+    metavar="1,8",
+    callback=comma_separated(click.IntRange(1)),
+    help="Put each case at these turns of a chat.",
+)
+@click.option("--mode", type=click.Choice(["native", "guided"]), help="Override the model's mode.")
+@click.option("--definitions", type=click.Choice(["signature", "json"]), help="Override their form.")
+@click.option("--layout", type=click.Choice(["append", "head"]), help="Override where they go.")
+@click.option("--budget", type=click.IntRange(1), help="Fix the tokens of definitions a turn.")
+@click.option("--prose-tokens", type=click.IntRange(1), default=16, help="Cut prose after N tokens (16).")
+@click.option("--fresh", is_flag=True, help="Reuse no result of an earlier run.")
+@json_option
+@with_config("model", "plugins", "yes", "offline")
+def evaluate(
+    config: Config,
+    folder: Path | None,
+    tool_files: tuple[Path, ...],
+    examples: int,
+    part: str,
+    limit: int | None,
+    as_json: bool,
+    **calling: Any,
+) -> None:
+    """Measure how often the right tool is found or, with a model, called. No tool runs.
+
+    With no SUITE, test your own plugins, with each of their examples held out in turn.
+    """
+    from pegboard.core.evaluation.suite import installed_suite, read_suite, sample, with_tools
+    from pegboard.core.evaluation.trials import earlier_turns
+
+    if examples and not folder:
+        raise click.UsageError("--examples needs a SUITE.")
+    context = click.get_current_context()
+    with_model = "model" in context.meta["pegboard.options"] or any(
+        context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in calling
+    )
+
+    async def run(emit: Emit) -> None:
+        if folder:
+            suite = read_suite(folder, tool_files, examples)
+        else:
+            suite = with_tools(installed_suite(config, emit), tool_files)
+        if not suite.cases and (with_model or not suite.tools):
+            raise PegboardError(
+                "No tool has examples to test.", "Add `examples` to a manifest, or name a suite."
+            )
+        earlier = earlier_turns(suite.cases, max(calling["turns"]) - 1)
+        cases = sample([case for case in suite.cases if case not in earlier], part, limit)
+        if suite.cases and not cases:
+            raise PegboardError(f"No case is in the part {part}.", "Leave out --part.")
+        suite = replace(suite, cases=cases, controls=sample(suite.controls, part, limit))
+        if with_model:
+            await _measure_calls(suite, earlier, calling, config, emit, as_json)
+        else:
+            await _measure_retrieval(suite, config, emit, as_json)
+
+    run_with_events(run)
+
+
+async def _measure_retrieval(suite: "Suite", config: Config, emit: Emit, as_json: bool) -> None:
+    from pegboard.core.evaluation.audit import audit
+    from pegboard.core.evaluation.retrieval import groups_of, measure_retrieval
+
+    found, costs = await measure_retrieval(suite, config, emit)
+    groups, findings = groups_of(found), audit(suite, found) if suite.is_installed else None
+    if as_json:
+        for each in found:
+            show_json(each)
+        summary = {"type": "summary", "tools": len(suite.tools), "groups": groups, **asdict(costs)}
+        show_json(summary | (asdict(findings) if findings else {}))
+        return
+    show(f"{len(suite.tools):,} tools, {len(suite.cases):,} {'examples' if findings else 'cases'}")
+    if groups:
+        show_retrieval({"all": groups["all"]} if findings else groups, costs)
+    if findings:
+        show_audit(findings)
+
+
+async def _measure_calls(
+    suite: "Suite", earlier: "list[Case]", given: dict[str, Any], config: Config, emit: Emit, as_json: bool
+) -> None:
+    from pegboard.core.evaluation.trials import Options, run_trials
+    from pegboard.core.evaluation.verdicts import results_of
+    from pegboard.core.models.choice import chat_model
+
+    model = await chat_model(config, emit)
+    overrides = {name: given[name] for name in _PROFILE_OPTIONS if given[name]}
+    model = replace(model, profile=replace(model.profile, **overrides))
+    options = Options(**{name: given[name] for name in Options.__struct_fields__})
+    trials = []
+    async with aclosing(run_trials(suite, earlier, model, options, config, emit)) as running:
+        async for trial in running:
+            trials.append(trial)
+            if as_json:
+                show_json(trial)
+    if as_json:
+        about = {"type": "summary", "model": model.name, "profile": model.profile, "tools": len(suite.tools)}
+        show_json(about | {"results": results_of(trials)})
+        return
+    show_misses(trials)
+    show(
+        ", ".join(
+            [model.name, *overrides.values(), f"{len(suite.tools):,} tools, {len(suite.cases):,} cases"]
+        )
+    )
+    show_results(results_of(trials))
