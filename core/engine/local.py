@@ -14,7 +14,8 @@ from pegboard.core.config import Config
 from pegboard.core.engine import protocol
 from pegboard.core.engine.conversation import Expectation, Generation
 from pegboard.core.engine.process import EngineProcess
-from pegboard.core.events import Emit, Progress, Prompt, Usage
+from pegboard.core.engine.stream import Stream
+from pegboard.core.events import Emit, Usage
 from pegboard.core.formats.families import family_of, syntax_named, writer_for
 from pegboard.core.formats.frame import END_THINK, frame_of
 from pegboard.core.formats.prompt import Section
@@ -98,7 +99,7 @@ class LocalEngine:
         marked = [[(well_formed(each), isinstance(each, Markup)) for each in pieces] for pieces in sections]
         return (await self.process.request(protocol.Tokenize(marked), protocol.Tokens)).sections
 
-    async def run(self, job: protocol.Read | protocol.Generate, stream: "_Stream | None" = None) -> bool:
+    async def run(self, job: protocol.Read | protocol.Generate, stream: Stream | None = None) -> bool:
         finished = await self.process.request(job, protocol.Finished, stream or (lambda update: None))
         self.reading_speed = finished.reading_speed
         return finished.complete
@@ -165,7 +166,7 @@ class LocalConversation:
             seed=engine.seed,
             preference=self._preference(expectation),
         )
-        stream = _Stream(ReplyReader(syntax.opening, thinking=self._thinks(expectation)), len(prompt), emit)
+        stream = Stream(ReplyReader(syntax.opening, thinking=self._thinks(expectation)), len(prompt), emit)
         complete = await engine.run(job, stream)
         reader = stream.finish()
         tools = {tool.alias: tool for tool in expectation.tools}
@@ -281,36 +282,3 @@ class LocalConversation:
             max_calls=expectation.max_calls,
             thinking=self._thinks(expectation),
         )
-
-
-class _Stream:
-    """Turns one generation's updates into events."""
-
-    def __init__(self, reader: ReplyReader, prompt_tokens: int, emit: Emit) -> None:
-        self.tokens: list[int] = []
-        self.first_token_at = self._started = time.perf_counter()
-        self._reader = reader
-        self._prompt_tokens = prompt_tokens
-        self._emit = emit
-        self._slow = False
-
-    def __call__(self, update: protocol.Update) -> None:
-        match update:
-            case protocol.Reading(done, total):
-                self._slow = True
-                self._emit(Progress("read", "the prompt", done, total))
-            case protocol.PromptRead(reused):
-                self.first_token_at = time.perf_counter()
-                total = self._prompt_tokens
-                if self._slow:
-                    self._emit(Progress("read", "the prompt", total - reused, total - reused, finished=True))
-                self._emit(Prompt(total, reused, total - reused, self.first_token_at - self._started))
-            case protocol.Written(tokens, data):
-                self.tokens += tokens
-                for event in self._reader.feed(data):
-                    self._emit(event)
-
-    def finish(self) -> ReplyReader:
-        for event in self._reader.feed(b"", final=True):
-            self._emit(event)
-        return self._reader

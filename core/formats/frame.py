@@ -39,21 +39,23 @@ class Frame(Struct, frozen=True):
 
 
 def frame_of(vocabulary: Vocabulary, *, thinking: bool = False) -> Frame:
-    """`user_to_reply` always has thinking off. With `thinking`, the head says what it must for it to be on."""
+    """`user_to_reply` always has thinking off. With `thinking`, the head allows it to be on."""
     if not vocabulary.template:
         raise ModelError("This GGUF file has no chat template.", "Choose an instruct or chat model.")
     turns = [("user", _FIRST), ("assistant", _REPLY), ("user", _SECOND)]
     if parts := _between(vocabulary, [("system", _SYSTEM), *turns]):
-        start, system_to_user, _, reply_to_user, user_to_reply = parts
+        start, system_to_user, before_answer, reply_to_user, user_to_reply = parts
         if thinking and END_THINK in user_to_reply:
             start, system_to_user, *_ = _between(vocabulary, [("system", _SYSTEM), *turns], True) or parts
     elif parts := _between(vocabulary, turns):  # no system role: its text opens the first request
-        start, _, reply_to_user, user_to_reply = parts
+        start, before_answer, reply_to_user, user_to_reply = parts
         system_to_user = "\n\n"
     else:
         raise ModelError("This model's chat template cannot hold a chat.", "Choose another model.")
     if vocabulary.adds_bos and not start.startswith(vocabulary.bos):
         start = vocabulary.bos + start
+    if before_answer.strip() != user_to_reply.strip() and before_answer.startswith(user_to_reply):
+        user_to_reply = before_answer  # the model would open a channel, which the grammar has no words for
     if user_to_reply.rstrip().endswith(THINK):  # some templates cannot switch thinking off
         user_to_reply += f"\n{END_THINK}\n\n"
     return Frame(start, system_to_user, user_to_reply, reply_to_user)

@@ -7,7 +7,7 @@ from llguidance import LLMatcher, LLTokenizer
 from pegboard.core.formats.reply import reply_grammar
 
 _BYTES = LLTokenizer("byte")
-_ENDINGS = (b'"', b"]", b"}", b", ", b"\n</parameter>\n", b"</param>", b"]]>", b"</function>")
+_ENDINGS = (b'"', b"]", b"}", b")", b", ", b"\n</parameter>\n", b"</param>", b"]]>", b"</function>")
 
 
 def reply_matcher(syntax, schemas, prose=False, **options):

@@ -59,7 +59,7 @@ class Cache:
         return self._logits
 
     def reusable(self, prompt: list[int], saved: list[int] | None = None) -> int:
-        """How much of `prompt` needs no reading, with this cache or with an exported one that holds `saved`."""
+        """How much of `prompt` needs no reading, with this cache or an exported one that holds `saved`."""
         held = self.tokens if saved is None else saved
         keep = shared_length(held, prompt)
         if keep == len(held) or not self._recurrent:

@@ -18,10 +18,12 @@ _FEW_TOKENS = 16
 class Job:
     """A request, and whether the thread that reads requests has asked it to stop."""
 
-    def __init__(self, request: protocol.Read | protocol.Generate, matcher: LLMatcher | None) -> None:
+    def __init__(
+        self, request: protocol.Read | protocol.Generate, matcher: LLMatcher | None, forced: list[int]
+    ) -> None:
         self.request = request
         self.matcher = matcher
-        self.prompt = request.tokens + (forced_tokens(matcher) if matcher else [])
+        self.prompt = request.tokens + forced
         self.useful_until: int | None = None  # once stopped: how much of the prompt is still worth reading
 
     def stop(self, useful_until: int = 0) -> None:
@@ -41,7 +43,8 @@ class Worker:
         self._send = send
 
     def prepare(self, request: protocol.Read | protocol.Generate) -> Job:
-        job = Job(request, matcher_for(self._tokenizer, request.grammar) if request.grammar else None)
+        matcher = matcher_for(self._tokenizer, request.grammar) if request.grammar else None
+        job = Job(request, matcher, forced_tokens(matcher, self.model) if matcher else [])
         if len(job.prompt) >= self.cache.size:
             raise ValueError(f"the prompt does not fit a context of {self.cache.size} tokens")
         return job
@@ -88,7 +91,7 @@ class Worker:
             if token in self.model.end_tokens:
                 break
             data = sampler.accept([token])
-            forced = forced_tokens(job.matcher)
+            forced = forced_tokens(job.matcher, self.model)
             written = [token, *forced]
             if job.useful_until is not None or len(cache.tokens) + len(written) > limit:
                 return False

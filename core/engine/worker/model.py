@@ -63,7 +63,7 @@ class Model:
         self._tags, self.specials = self._find_tags()
         longest_first = sorted(self._tags, key=len, reverse=True)
         self._tag = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        # SentencePiece puts a space before a text, which belongs only after a tag. Elsewhere a guard takes it.
+        # SentencePiece puts a space before a text, which belongs only after a tag. Else a guard takes it.
         guard = self._encode(_GUARD)
         self._spaced_guard = guard if self.text(guard).startswith(" ") else []
 

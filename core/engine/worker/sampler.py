@@ -18,9 +18,15 @@ def matcher_for(tokenizer: LLTokenizer, grammar: str) -> LLMatcher:
     return matcher
 
 
-def forced_tokens(matcher: LLMatcher) -> list[int]:
+def forced_tokens(matcher: LLMatcher, model: Model) -> list[int]:
     """The tokens that the grammar leaves no choice about."""
-    return [] if matcher.is_stopped() else matcher.compute_ff_tokens()
+    tokens = [] if matcher.is_stopped() else matcher.compute_ff_tokens()
+    # Where a schema's own text spells a tag, llama.cpp offers the tag's token. It must stay text.
+    while tokens and (at := matcher.validate_tokens(tokens)) < len(tokens):
+        if (tag := model.text([tokens[at]])) not in model.specials:
+            return tokens[:at]
+        tokens[at : at + 1] = model.tokenize([(tag, False)])
+    return tokens
 
 
 class Sampler:

@@ -1,5 +1,6 @@
 """Saved model states. They are a cache: capped, and discarded at any doubt."""
 
+import os
 import tempfile
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -90,7 +91,7 @@ class States:
             # A state holds the chat's words, and mkstemp's files are for their owner alone.
             descriptor, draft = tempfile.mkstemp(".state", "writing-", self._folder)
             try:
-                with open(descriptor, "wb") as file:
+                with os.fdopen(descriptor, "wb") as file:
                     file.writelines([len(header).to_bytes(HEADER_BYTES), header, state.data])
                 Path(draft).replace(path)
             finally:

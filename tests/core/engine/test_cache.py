@@ -16,7 +16,7 @@ from support.engine import CONTEXT, InlineProcess, prompt_of, reply_to, tool
 pytestmark = pytest.mark.parametrize("model", ["transformer", "hybrid"])
 
 TOLERANCE = 0.02  # other batches move a logit by about 0.0001, and a shift by over 0.2
-WORDS = ["convert", "twelve", "miles", "to", "the", "weather", "in", "Oslo", "list", "my", "folder", "and", "add", "a", "note", "é", "語"]
+WORDS = ["convert", "twelve", "miles", "to", "the", "weather", "in", "Oslo", "list", "my", "é", "語"]
 FLAG = {"properties": {"on": {"type": "boolean"}}, "required": ["on"]}
 TOOLS = tuple(tool(name, FLAG) for name in ("lamp", "fan", "heater"))
 

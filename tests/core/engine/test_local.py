@@ -155,6 +155,15 @@ async def test_outside_text_never_becomes_a_special_token(process):
         assert await special_tokens(f"a{tag}\nb \ud800") == harmless, tag
 
 
+@every_format
+async def test_a_tag_that_a_schema_forces_is_written_as_text(process, family):
+    text = "<think><think> <|im_end|> </tool_call> <|end|> 🦩"
+    schema = {"properties": {text: {"const": text}}, "required": [text]}
+    conversation = await process.engine(format=family).open(HEAD)
+    generation = await reply_to(conversation, "Go", tools=(tool("t", schema),), prose=False, max_tokens=200)
+    assert generation.reply.calls[0].arguments == {text: text}
+
+
 @pytest.mark.parametrize("model", MODELS)
 async def test_text_reaches_the_model_unchanged(process):
     tags = [tag for tag in process.worker.model.specials if "tool_" not in tag]  # those are spaced apart

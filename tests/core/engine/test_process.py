@@ -11,9 +11,12 @@ import psutil
 import pytest
 
 from pegboard.core.config import Config, Settings
+from pegboard.core.engine import protocol
+from pegboard.core.engine.conversation import Expectation
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.errors import EngineError, ModelError
 from pegboard.core.events import Progress, Text
+from pegboard.core.formats.frame import render_template
 from pegboard.core.messages import System, User
 from pegboard.core.models.choice import ChatModel, chat_model
 from pegboard.core.models.registry import Profile, Sampling
@@ -69,6 +72,10 @@ async def test_a_reply_streams_and_the_next_turn_reads_only_its_tail(engine):
     generation = await reply_to(conversation, "And of Italy?", events, max_tokens=12)
     assert "Rome" in generation.reply.text
     assert prompt_of(events).reused == held
+    turns = [
+        {"role": each.__struct_config__.tag, "content": each.text} for each in conversation.messages[:-1]
+    ]
+    assert await conversation.last_prompt() == render_template(engine.loaded.vocabulary, turns)
 
 
 async def test_the_turn_after_a_cancelled_reading_or_writing_is_correct(engine):
@@ -80,6 +87,31 @@ async def test_the_turn_after_a_cancelled_reading_or_writing_is_correct(engine):
             await task
         events = await answers_correctly(conversation.fork())
         assert prompt_of(events).reused >= len(conversation.tokens)
+
+
+async def test_cancelling_gives_up_the_reading(engine):
+    conversation, unread = await engine.open([*HEAD, User(PASTE)]), []
+
+    def cancel(progress):
+        unread.append(progress.total)
+        asyncio.current_task().cancel()
+
+    for _ in range(2):
+        await asyncio.wait([asyncio.create_task(conversation.generate(Expectation(), cancel))])
+    assert unread[0] > unread[-1] > unread[0] / 2
+
+
+async def test_cancelling_gives_up_the_writing(engine):
+    tokens, written = (await engine.open(HEAD)).tokens, []
+    endless = protocol.Generate(tokens, [], "start: /(?s:.{4000,})/", 1000, Sampling())
+
+    def cancel(update):
+        if isinstance(update, protocol.Written):
+            written.extend(update.tokens)
+            engine.process._send(protocol.Cancel(id=update.id))
+
+    assert not (await engine.process.request(endless, protocol.Finished, cancel)).complete
+    assert len(written) < 500
 
 
 async def test_a_turn_interrupts_reading_ahead(engine):

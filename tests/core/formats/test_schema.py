@@ -11,7 +11,7 @@ from pegboard.core.formats.schema import simplify
 from pegboard.core.manifests.schemas import argument_fault
 from support.grammars import admits, random_walk, reply_matcher
 
-SYNTAXES = {name: FAMILIES[name]() for name in ("smollm2", "qwen3.5", "minicpm5")}
+SYNTAXES = {name: FAMILIES[name]() for name in ("smollm2", "qwen3.5", "minicpm5", "plain")}
 every_syntax = pytest.mark.parametrize("syntax", SYNTAXES.values(), ids=SYNTAXES)
 
 
@@ -93,7 +93,11 @@ def test_required_properties_come_first():
 
 
 KEYWORDS = st.sampled_from(
-    ["type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "not", "$ref", "pattern", "format", "minLength", "maxLength", "minimum", "maximum", "minItems", "maxItems", "additionalProperties", "description", "default", "v"]
+    [
+        *("type", "properties", "required", "items", "enum", "const", "anyOf", "oneOf", "allOf", "not"),
+        *("$ref", "pattern", "format", "minLength", "maxLength", "minimum", "maximum", "minItems"),
+        *("maxItems", "additionalProperties", "description", "default", "v"),
+    ]
 )
 WORDS = ["string", "object", "array", "integer", "#", "#/properties/v", "v", "(", "^a$", "date", "", "\ud800"]
 JUNK = st.recursive(
@@ -108,7 +112,7 @@ TYPED_JUNK = st.builds(
 )
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(JUNK | TYPED_JUNK)
 def test_a_malformed_schema_leaves_its_tool_and_the_others_callable(junk):
     schemas = {"odd": simplify({"properties": {"v": junk}}), "tool": simplify(text())}

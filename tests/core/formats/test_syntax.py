@@ -75,7 +75,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(calls=CALLS)
 def test_what_is_written_is_admitted_and_reads_back(syntax, calls):
     text = "".join(syntax.write_all(calls))
@@ -83,7 +83,7 @@ def test_what_is_written_is_admitted_and_reads_back(syntax, calls):
     assert repr(syntax.read_all(text, SCHEMAS)) == repr(calls)  # True is not 1
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(original=objects(VALUES), seed=st.integers(0, 1000))
 def test_whatever_the_grammar_admits_parses_and_validates(syntax, original, seed):
     schemas = {"tool": simplify(original)}

@@ -49,7 +49,7 @@ def vocabulary(name):
 
 
 def ours(name, messages, thinking=False):
-    syntax = syntax_named(KNOWN.get(name))
+    syntax = syntax_named(KNOWN.get(name, "smollm2"))
     writer = PromptWriter(frame_of(vocabulary(name), thinking=thinking), syntax, "json")
     pairs = zip(messages, [None, *messages], strict=False)
     text = "".join(piece for pair in pairs for section in writer.sections(*pair) for piece in section.pieces)
@@ -115,6 +115,10 @@ def test_thinking_is_off_unless_asked_for(name):
     # Where the template leaves the opening tag to the model, we write it.
     opened, rendered = ours(name, START, thinking=True), theirs(name, START, thinking=True)
     assert opened in (rendered, rendered + "<think>\n")
+
+
+def test_a_template_with_channels_has_the_one_for_answers_opened():
+    assert ours("openai-gpt-oss-120b", START).endswith("<|start|>assistant<|channel|>final<|message|>")
 
 
 def test_a_template_that_always_thinks_has_its_thought_closed():
