@@ -1,6 +1,7 @@
 """One state of the catalogue, ready to be searched. It never changes, so any thread may use it."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -14,9 +15,19 @@ from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
 
 
-def _required(tool: Tool) -> int:
+# In nats. Of two tools that fit, the one more often meant needs fewer values, says what it does,
+# and is on a subject that the catalogue is about.
+REQUIRED = 1.2
+TERSE = 0.6
+TYPICAL = 2.6
+AMPLE_DESCRIPTION = 150  # characters
+
+
+def _prior(tool: Tool) -> float:
     required = tool.parameters.get("required")
-    return len(required) if isinstance(required, list) else 0
+    values = len(required) if isinstance(required, list) else 0
+    said = len(tool.description) + 10 + sum(len(example.ask) for example in tool.examples[:5])
+    return TERSE * math.log(min(said, AMPLE_DESCRIPTION)) - REQUIRED * math.log1p(values)
 
 
 class Board:
@@ -29,7 +40,7 @@ class Board:
         self.embedded = self.vectors.any(axis=1)
         self.lexicon = Lexicon(index, self.rows)
         self.places = {tool.id: place for place, tool in enumerate(self.tools)}
-        self.required = np.array([_required(tool) for tool in self.tools], np.float32)
+        self.priors = np.array([_prior(tool) for tool in self.tools], np.float32)
         self.nearest = functools.lru_cache(256)(self._nearest)
         self._names: dict[str, list[int]] = defaultdict(list)
         for id, place in self.places.items():
@@ -39,6 +50,8 @@ class Board:
         others = space.tools if space else self.vectors[:0]
         total = self.vectors.sum(axis=0) + others.sum(axis=0)
         self._mean = total / max(int(self.embedded.sum()) + len(others), 1)
+        if space and self.embedded.all():
+            self.priors += TYPICAL * space.typicality(self.vectors, self._mean)
 
     def check(self) -> None:
         if self._index.removals() != self._removals:

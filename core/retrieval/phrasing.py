@@ -34,9 +34,7 @@ _ASKS = _pattern(
     r"\?|\b(?:(?:can|could|would|will) you|help me|i(?: also| just)? (?:want|need|would like)|i'd like)\b"
     r"|^(?:please|what|who|when|where|which|why|how|tell|show|give|write|find|list|get|make)\b"
 )
-_STATES = _pattern(
-    r"^(?:yes|yeah|yep|no|nope|sure|ok|okay|my|it|its|i'm|i am|here|that|they)\b|\b(?:is|are)\b"
-)
+_STATES = _pattern(r"^(?:yes|yeah|yep|no|nope|sure|ok|okay|my|the|it|its|i'm|i am|here|that|they)\b[^?]*$")
 _AGREES = _pattern(r"^(?:yes|yeah|yep|sure|ok|okay|please|please do|go ahead)\b(?!.*\bthank)")
 _CONTINUES = _pattern(r"^(?:and|(?:what|how) about|same|no,? (?:i meant?|the|not))\b|\b(?:instead|again)$")
 _POINTS_BACK = _pattern(r"\b(?:it|that|this|them|those|these|there|one|again|same|more)\b")
@@ -45,7 +43,9 @@ _DISCUSSES = _pattern(
     r"|\b(?:explain|mean|rephrase|rewrite|shorter|summari[sz]e)\b"
 )
 _QUESTION = _pattern(r"[?？]|\bplease (?:\w+ ){0,2}(?:me|your|the)\b|\b(?:need|provide) (?:your|the|you)\b")
-_COURTESY = _pattern(r"(?:\b(?:anything|something|what) else|\b(?:how|what) (?:can|may) i)\b[^.?!]*[.?!]?")
+_SENTENCE = re.compile(r"[^.?!？。\n]+.?")
+_OPEN = _pattern(r"\b(?:what|which|when|where|who|how|your|provide|give me|tell me|specify)\b")
+_COURTESY = _pattern(r"[^.?!]*\b(?:(?:anything|something|what) else|(?:how|what) (?:can|may) i|next)\b[^.?!]*[.?!]?")
 
 
 def tidy(text: str) -> str:
@@ -78,7 +78,7 @@ def asks(text: str) -> bool:
 
 
 def states(text: str) -> bool:
-    return bool(_STATES.search(text)) and not asks(text)
+    return bool(_STATES.search(text))
 
 
 def agrees(text: str) -> bool:
@@ -95,6 +95,12 @@ def points_back(text: str) -> bool:
     return bool(_POINTS_BACK.search(text)) and len(keywords(text)) <= 2 and not _DISCUSSES.search(text)
 
 
-def awaits_answer(reply: str) -> bool:
-    """Whether the assistant ended on a question, other than an offer of more help."""
-    return bool(_QUESTION.search(_COURTESY.sub("", reply[-300:])))
+def question_in(reply: str) -> str:
+    """What the assistant asked last, other than whether it can help some more."""
+    sentences = _SENTENCE.findall(_COURTESY.sub("", reply[-300:]))
+    return next((sentence for sentence in reversed(sentences) if _QUESTION.search(sentence)), "")
+
+
+def wants_value(question: str) -> bool:
+    """Whether a yes or a no would not do."""
+    return bool(_OPEN.search(question))

@@ -19,11 +19,12 @@ from pegboard.core.retrieval.words import keywords
 NOTHING = Ranking([], [], "none", False)
 DOUBTFUL, SURE, CLEAR = -0.8, 0.0, 2.0  # log-odds that a tool is wanted
 SMALL_TALK = 0.55
-SHORTLIST_NATS = 2.5
+SHORTLIST_NATS = 2.3
 LESSON_NATS = 8.0
 LEAD_NATS = 5.0  # by which a named or picked tool comes first
-LEANING = 0.75  # the share of its weight that a turn passes to the one before
-REPLY_WEIGHT = 0.3
+LEANING = 0.85  # the weight of the turn that is leaned on; each turn that leans has the rest
+REPLY_WEIGHT = 0.15
+FADING = 0.9
 MAX_TURNS = 6
 JUDGED_HITS = 3
 
@@ -93,7 +94,7 @@ class Ranker:
                 return turns
             text = earlier.pop().text
             turn = self._turn(phrasing.tidy(text), False)
-            weight *= 0.9
+            weight *= FADING
         return [*turns, (turn, weight * LEANING)] if turns else []
 
     def _read(self, text: str, split: bool) -> _Turn:
@@ -128,15 +129,17 @@ def _steered(places: Places, scores: Floats, named: Sequence[int], opinions: dic
 
 
 def _leans(turn: _Turn, text: str, reply: str) -> bool:
-    asked = phrasing.awaits_answer(reply)
-    if asked and phrasing.agrees(text) and not phrasing.asks(text):
+    question = phrasing.question_in(reply)
+    if question and phrasing.agrees(text) and not phrasing.asks(text):
         return True
     if turn.reading.chattiness > SMALL_TALK and turn.need < SURE:
         return False
+    if phrasing.wants_value(question) and (phrasing.states(text) or not phrasing.asks(text)):
+        return True
+    if turn.need >= CLEAR:
+        return False
     if phrasing.continues(turn.reading.text) or phrasing.points_back(text):
-        return turn.need < CLEAR
-    if asked and not phrasing.asks(text):
-        return (
-            turn.need < CLEAR or phrasing.states(text) or not set(keywords(text)).isdisjoint(keywords(reply))
-        )
+        return True
+    if question and (not phrasing.asks(text) or set(keywords(text)) & set(keywords(question))):
+        return True
     return len(text.split()) <= 2 and turn.need < DOUBTFUL and turn.reading.chattiness < SMALL_TALK / 2

@@ -16,7 +16,6 @@ from pegboard.core.retrieval.words import keywords
 MEANING = 5.0
 WORDS = 3.6
 CLAUSE_SHARE = 0.5
-REQUIRED = 0.9  # of two tools that fit, the one that needs fewer values is more often meant
 NEIGHBOURS = 200
 CLAUSE_NEIGHBOURS = 60
 _CHAT_WORDS = [set(keywords(text)) for text in LANDMARKS["chat"]]
@@ -63,7 +62,7 @@ class Reading:
             shares[part] = log_shares(MEANING * meaning + WORDS * by_words[places])
         by_clause = np.max([shares[part] for part in self._clauses], axis=0)
         mixed = (1 - CLAUSE_SHARE) * shares[self.text] + CLAUSE_SHARE * by_clause
-        return log_shares(mixed - REQUIRED * np.log1p(board.required[places]))
+        return log_shares(mixed + board.priors[places])
 
     def need(self, places: Places) -> float:
         """The log-odds that the text asks for a tool, given its first hits."""

@@ -65,6 +65,9 @@ class Space:
         """On the same scale as a probe's products, but the same in every catalogue."""
         return dots(unit(vectors - self.centre), unit(self.probe(text))) / self._close
 
+    def typicality(self, vectors: Floats, mean: Floats) -> Floats:
+        return dots(vectors, mean - self.centre) / self._match
+
     def likeness(self, text: str, requests: Floats) -> Floats:
         """From about 0 for unrelated requests to 1 for the same."""
         return dots(unit(requests - self.query_centre), unit(self.probe(text)))
