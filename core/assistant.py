@@ -1,6 +1,7 @@
 """The Python API: wires the catalogue, the index, the model and a chat together."""
 
 import asyncio
+import time
 from collections.abc import Coroutine
 from typing import Self
 
@@ -8,6 +9,7 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.feeds import FRESH_SECONDS
 from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.pins import read_pins, toggle_pin
 from pegboard.core.agent.planner import Request, Style
@@ -46,6 +48,7 @@ class Assistant:
         self._engine: LocalEngine | None = None
         self._agent: Agent | None = None
         self._live = True
+        self._indexed_at = 0.0
         self._tasks: set[asyncio.Task[object]] = set()
         self._indexing: asyncio.Task[object] | None = None
         self._counting: asyncio.Task[object] | None = None
@@ -178,6 +181,18 @@ class Assistant:
         except PegboardError as error:
             self._emit(Error(error.message, error.hint))
             return None
+        finally:
+            self._refresh_terms()
+
+    def _refresh_terms(self) -> None:
+        stale = self._live and time.monotonic() > self._indexed_at + FRESH_SECONDS
+        if (
+            stale
+            and self._indexing
+            and self._indexing.done()
+            and any(t.terms for t in self._catalogue.tools.values())
+        ):
+            self._index()
 
     async def _load(self) -> None:
         if not self._engine:
@@ -188,6 +203,7 @@ class Assistant:
             finally:
                 self._emit(Progress("load", model.name, finished=True))
             self._emit(ModelReady(model.name, self._engine.mode, self._engine.loaded.context))
+        await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
         style = Style(self._engine.mode, self._engine.profile.layout)
         agent = Agent(
@@ -204,6 +220,8 @@ class Assistant:
         self._count_catalogue()
 
     def _index(self) -> None:
+        self._toolbox.tools = self._catalogue.tools
+        self._indexed_at = time.monotonic()
         self._indexing = self._spawn(self._toolbox.index(self._catalogue.tools, self._emit))
 
     def _count_catalogue(self) -> None:

@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 import platformdirs
@@ -13,6 +13,7 @@ from pegboard.core.errors import ConfigError
 
 PACKAGE = Path(__file__).parent.parent
 SETTINGS_VERSION = 1
+OFFLINE_VARIABLE = "PEGBOARD_OFFLINE"  # tells a tool's process about --offline
 
 
 class Folders(Struct, frozen=True):
@@ -39,6 +40,13 @@ class Folders(Struct, frozen=True):
         return self.config / "settings.toml"
 
 
+def inherited_variables(offline: bool) -> dict[str, str]:
+    """The environment in which a child process finds the same folders, from any working folder."""
+    folders = Folders.find()
+    home = {"PEGBOARD_HOME": str(folders.config)} if os.environ.get("PEGBOARD_HOME") else {}
+    return home | {"PEGBOARD_MODELS": str(folders.models.absolute()), OFFLINE_VARIABLE: str(int(offline))}
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """The content of `settings.toml`."""
 
@@ -52,6 +60,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     thinking: bool = False
     saved_state_mb: Annotated[int, Meta(ge=0)] = 2048
     deny: tuple[str, ...] = ()  # tool ids; * matches any text
+    enable: tuple[str, ...] = ()  # plugins that are off until named here
+    folders: tuple[Annotated[str, Meta(min_length=1)], ...] = ()  # reached besides the working folder
+    plugins: dict[str, dict[str, Any]] = {}  # each plugin's own settings
 
     @classmethod
     def read(cls, path: Path) -> "Settings":

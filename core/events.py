@@ -14,6 +14,7 @@ class OfferedTool(Struct, frozen=True):
     name: str
     score: float  # 0 to 1
     why: str
+    group: str = ""
 
 
 class _Event(Struct, frozen=True, tag_field="type"):
@@ -45,6 +46,18 @@ class ToolsAdded(_Event, frozen=True, tag="tools_added"):
     tools: list[OfferedTool]
     why: Literal["search", "tree", "unlock"]
     query: str = ""
+    branches: list[str] = []  # those opened
+
+
+class ChoicesLoaded(_Event, frozen=True, tag="choices"):
+    """A parameter's live choices. With a `problem` there are none, and it takes any text."""
+
+    plugin: str
+    name: str
+    parameter: str
+    offered: int
+    total: int
+    problem: str = ""
 
 
 class Prompt(_Event, frozen=True, tag="prompt"):
@@ -71,6 +84,7 @@ class ToolCall(_Event, frozen=True, tag="tool_call"):
     name: str
     arguments: Arguments
     chosen_by: Literal["model", "retrieval", "user"] = "user"
+    depth: int = 0  # how many sub-agents deep
 
 
 class ToolResult(_Event, frozen=True, tag="tool_result"):
@@ -81,6 +95,10 @@ class ToolResult(_Event, frozen=True, tag="tool_result"):
     ok: bool
     content: str
     seconds: float = 0
+    depth: int = 0
+    id: str = ""  # by which a later call can take it
+    summary: str = ""  # what the model reads instead of the content
+    display: str = ""  # preformatted text for the user, such as a table or a chart
 
 
 class Usage(_Event, frozen=True, tag="usage"):
@@ -133,6 +151,7 @@ class CatalogueChanged(_Event, frozen=True, tag="catalogue"):
     plugins: int
     problems: list[Problem]
     folders: list[str]  # where the user's manifests go
+    branches: dict[str, int] = {}  # the largest at the top of the tree, with their numbers of tools
 
 
 class CatalogueCost(_Event, frozen=True, tag="catalogue_cost"):
@@ -152,6 +171,7 @@ Event = (
     | ToolsLikely
     | ReadAhead
     | ToolsAdded
+    | ChoicesLoaded
     | Prompt
     | Text
     | Thinking

@@ -40,6 +40,7 @@ class System(_Message, frozen=True, tag="system"):
 
     text: str
     definitions: tuple[Definition, ...] = ()
+    teaches_calls: bool = False  # even though it defines no tool
 
 
 class User(_Message, frozen=True, tag="user"):
@@ -62,6 +63,10 @@ class Result(_Message, frozen=True, tag="tool"):
     content: str
     continues_at: int | None = None  # where the next page starts, if the content is only a page
     definitions: tuple[Definition, ...] = ()  # tools that the result brought in
+    id: str = ""  # by which a later call takes it
+    unlocked: tuple[str, ...] = ()  # tool ids
+    summary: str = ""  # what the model reads instead of the content
+    display: str = ""
 
 
 Message = System | User | Reply | Result

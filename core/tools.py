@@ -1,6 +1,6 @@
 """Tools, plugins and results, as every layer sees them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,7 +34,26 @@ class Python(Struct, frozen=True):
     env: dict[str, str] = {}
 
 
-Action = Http | Command | Python
+class SubAgent(Struct, frozen=True):
+    instructions: str
+    tools: tuple[str, ...]
+    finish: str = ""  # called with the last result, once the sub-agent is done
+
+
+Action = Http | Command | Python | SubAgent
+
+
+class Feed(Struct, frozen=True):
+    """Values taken from another tool's result."""
+
+    tool: str
+    select: str = "@"  # JMESPath
+    arguments: Arguments = {}
+
+
+class Unlock(Struct, frozen=True):
+    tool: str
+    when: str = ""  # JMESPath; empty for any result that is no failure
 
 
 class Tool(Struct, frozen=True):
@@ -49,10 +68,27 @@ class Tool(Struct, frozen=True):
     group: str = ""
     hidden: bool = False
     timeout: float = 30
+    choices: dict[str, Feed] = {}
+    unlocks: tuple[Unlock, ...] = ()
+    terms: Feed | None = None  # phrases that it is found by
+    summary: str = ""  # JMESPath for what the model reads of a result
+    display: str = ""  # JMESPath for what the user is shown
+    preview: str = ""  # the tool that says what a call would change
+    always_ask: bool = False
 
     @property
     def id(self) -> str:
         return f"{self.plugin}.{self.name}"
+
+    @property
+    def references(self) -> list[str]:
+        """The parameters that take an earlier result."""
+        schemas = self.parameters.get("properties", {}).items()
+        return [name for name, each in schemas if isinstance(each, dict) and each.get("format") == "result"]
+
+    def find(self, name: str, tools: Mapping[str, "Tool"]) -> "Tool | None":
+        """The tool that this one's manifest means by `name`: its plugin's, or else the one with that id."""
+        return tools.get(f"{self.plugin}.{name}") or tools.get(name)
 
 
 class Plugin(Struct, frozen=True):
@@ -63,6 +99,7 @@ class Plugin(Struct, frozen=True):
     description: str = ""
     bundled: bool = False
     manifest_digest: str = ""  # of the manifest alone
+    enabled: bool = True  # else the user's settings must name it
 
 
 class Problem(Struct, frozen=True):
@@ -80,6 +117,8 @@ class Outcome(Struct, frozen=True):
     ok: bool
     content: str
     data: Any = None  # the content parsed, where it is JSON
+    summary: str = ""  # what the model reads instead of the content
+    display: str = ""  # preformatted text for the user
 
 
 class Approval(Struct, frozen=True):
@@ -90,6 +129,7 @@ class Approval(Struct, frozen=True):
     arguments: Arguments
     path: str  # of the manifest
     runs: tuple[str, ...]  # what would be started or contacted, with secrets unexpanded
+    preview: str = ""  # what the call would change
 
 
 Answer = Literal["once", "always", "deny"]

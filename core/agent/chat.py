@@ -68,6 +68,19 @@ class Chat:
         self._conversation = conversation
         await self.close_calls("Interrupted before it gave a result.")
 
+    async def attach_beside(self, other: "Chat", head: System) -> None:
+        """Start empty, with the model that `other` has."""
+        self._conversation = other.conversation.fork()
+        await self._conversation.replace([head])
+
+    async def add_definitions(self, definitions: Sequence[Definition]) -> None:
+        """To the last result, which the model has not read yet."""
+        *earlier, last = self.conversation.messages
+        assert isinstance(last, Result)
+        await self.conversation.replace(
+            [*earlier, replace(last, definitions=(*last.definitions, *definitions))]
+        )
+
     async def append(self, message: Message) -> Message:
         """Store the message whole, and return it as the model holds it."""
         held = await fit(message, self.conversation)

@@ -7,12 +7,11 @@ from itertools import count
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.own_tools import OWN_TOOLS
+from pegboard.core.agent.own_tools import OWN_TOOLS, definition_of
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.formats.schema import simplify, without_notes
 from pegboard.core.messages import Definition
 from pegboard.core.retrieval.words import keywords
-from pegboard.core.text import one_line
 from pegboard.core.tools import Example, Tool
 
 READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead
@@ -21,11 +20,6 @@ CONTEXT_SHARE = 1 / 4
 STALE_TOKENS = 120  # of wrong guesses that a request may carry
 WORKED_EXAMPLES = 2
 _EXAMPLE_CHARS = 300
-
-
-def definition_of(tool: Tool, alias: str | None = None) -> Definition:
-    description = one_line(tool.description, 1000)
-    return Definition(tool.plugin, tool.name, alias or tool.name, description, simplify(tool.parameters))
 
 
 class Definer:

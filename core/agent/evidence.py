@@ -6,7 +6,7 @@ from collections import Counter
 from difflib import get_close_matches
 from math import isclose
 
-from pegboard.core.retrieval.words import keywords, spell_out
+from pegboard.core.retrieval.words import STOP_WORDS, keywords, spell_out
 
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d*\.?\d+)(?:e([+-]?\d{1,2}))?\s?([a-z%]+)?")
 _COUNTING = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
@@ -59,7 +59,7 @@ class Evidence:
         self._lower = text.lower()
         self._plain = spell_out(text).lower().split()
         self._words = {*self._plain, *keywords(text)}
-        self._stems = set(map(stem, self._words))
+        self.stems = {stem(word) for word in self._words if word not in STOP_WORDS}
         self._initials = _initials(text)
 
     @property
@@ -78,7 +78,11 @@ class Evidence:
 
     def has_word(self, word: str) -> bool:
         """Also in another inflection, misspelt, or as the initials of a name."""
-        if stem(word) in self._stems or (len(word) > 1 and word.upper() in self._initials):
+        if (
+            word in self._words
+            or stem(word) in self.stems
+            or (len(word) > 1 and word.upper() in self._initials)
+        ):
             return True
         if word.isdecimal():
             return len(word) < 16 and self.count_of(int(word)) > 0

@@ -23,8 +23,8 @@ async def fit(message: Message, conversation: Conversation) -> Message:
     if isinstance(message, User):
         return await _fit_request(message, conversation)
     if isinstance(message, Result) and message.continues_at is None:
-        content, continues_at = await page(message.content, 0, conversation)
-        return replace(message, content=content, continues_at=continues_at)
+        content, continues_at = await page(message.summary or message.content, 0, conversation)
+        return replace(message, content=content, continues_at=continues_at, summary="", display="")
     return message
 
 

@@ -11,18 +11,21 @@ from typing import Literal
 from msgspec import Struct
 
 from pegboard.core.agent import cues
+from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.definer import Definer, definition_of
+from pegboard.core.agent.choices import Choices
+from pegboard.core.agent.definer import Definer
 from pegboard.core.agent.grounding import for_filling
 from pegboard.core.agent.memory import Memory
-from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH
+from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH, definition_of, opener_of
 from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.catalogue.tree import branches
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.events import OfferedTool
 from pegboard.core.messages import Call, Definition, Reply, Result, System, User
-from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.retrieval.ranking import Hit, Ranking, Verdict
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Tool
+from pegboard.core.tools import Arguments, Tool
 
 SYSTEM = "You are Pegboard, a helpful assistant. Be brief. After a tool's result, tell the user what it says."
 NEAR_MISSES = 4
@@ -43,6 +46,11 @@ class Style(Struct, frozen=True):
     layout: Literal["append", "head"] = "append"
     search: bool = True
     budget: int | None = None  # tokens of definitions a turn; None fits it to the reading speed
+    system: str = SYSTEM
+    max_steps: int = 8
+    within: tuple[str, ...] = ()  # the sub-agents that this chat runs in, outermost first
+    finish: str | None = None  # the tool that a sub-agent's last result is handed to
+    fixed: Arguments = {}  # values that a sub-agent's calls must have
 
 
 class Request(Struct, frozen=True):
@@ -50,6 +58,7 @@ class Request(Struct, frozen=True):
     attachment: str = ""
     search: bool = False  # go through search_tools, whatever retrieval says
     tool: str | None = None  # the user's own pick
+    draft: bool = False  # still being typed, so no tool may run for it
 
 
 class Step(Struct, frozen=True):
@@ -74,7 +83,10 @@ class Plan(Struct, frozen=True):
 
 
 def shown(hits: Sequence[Hit]) -> list[OfferedTool]:
-    return [OfferedTool(hit.tool.plugin, hit.tool.name, round(hit.score, 4), hit.why) for hit in hits]
+    return [
+        OfferedTool(hit.tool.plugin, hit.tool.name, round(hit.score, 4), hit.why, hit.tool.group)
+        for hit in hits
+    ]
 
 
 class Planner:
@@ -84,16 +96,24 @@ class Planner:
         self.style = style
         self.definer = Definer(chat, toolbox)
         self.memory = Memory(chat, toolbox)
+        self.chain = Chain(chat, toolbox)
+        self.choices = Choices(
+            chat, toolbox, newest_only=style.mode == "guided" or bool(style.within), fixed=style.fixed
+        )
         self.pinned: frozenset[str] = frozenset()
 
     @property
     def head(self) -> System:
-        return System(SYSTEM, (definition_of(SEARCH),) if self.style.search else ())
+        if not self.style.search:
+            return System(self.style.system, teaches_calls=True)
+        top = branches(self.toolbox.tools.values()) if self.style.mode == "native" else {}
+        return System(self.style.system, (definition_of(SEARCH), *([opener_of(list(top))] if top else [])))
 
     async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
         """`guess` is what the model has read ahead."""
         history = self.chat.recent_speech(request.attachment)
-        ranking = await self.toolbox.rank(request.text, history)
+        self.choices.begin(request.text, draft=request.draft)
+        ranking = await self.chain.led(request.text, await self.toolbox.rank(request.text, history))
         resumed = self._resumed(request, ranking)
         hits = self._hits(request, ranking, resumed)
         reminders = await self.memory.notes_for(request.text, statements_only=ranking.verdict == "sure")
@@ -102,10 +122,12 @@ class Planner:
         if step is None:
             forced = bool(resumed or request.tool)
             definitions, step = await self.offer(
-                hits[:1] if forced else hits, request.text, ranking, forced=forced
+                hits[:1] if forced else hits, request.text, ranking.verdict, forced=forced
             )
             if request.tool:
                 step = Step(step.expectation, "user")
+            elif self.style.within and step.expectation.prose and definitions:  # it is there to act
+                step = self.call_step(definitions, request.text, _priors(hits))
         new = await self.definer.after_guess(self.definer.unread(definitions), guess)
         notes = (*(self._situation() if new else ()), *reminders)
         message = User(request.text, request.attachment, () if self.style.layout == "head" else new, notes)
@@ -115,22 +137,22 @@ class Planner:
         return Plan(message, ranking, shown(hits), shown(near[:NEAR_MISSES]), definitions, step, resumed)
 
     async def offer(
-        self, hits: Sequence[Hit], request: str, ranking: Ranking, *, forced: bool
+        self, hits: Sequence[Hit], request: str, verdict: Verdict, *, forced: bool
     ) -> tuple[list[Definition], Step]:
         """The definitions to read for `hits`, and the step that follows them."""
-        priors = {hit.tool.id: PRIOR_WEIGHT * hit.log_prior for hit in hits}
+        priors = _priors(hits)
         if self.style.mode == "guided":
-            if not hits or not (forced or ranking.verdict == "sure"):
+            if not hits or not (forced or verdict == "sure"):
                 return [], ANSWER
             close = [hit for hit in hits if hit.log_prior >= hits[0].log_prior - CONTENDER_NATS]
             hits, forced = close[:MAX_CONTENDERS], True
-        tools = [hit.tool for hit in hits]
+        tools = [await self.choices.narrowed(hit.tool, request) for hit in hits]
         if not forced and self.chat.moved:
             tools.append(RECALL)
         definitions = await self.definer.define(tools, request, self.style.budget)
         if forced:
             return definitions, self.call_step(definitions, request, priors)
-        return definitions, self.free_step(definitions, priors, CALL_PRIORS[ranking.verdict])
+        return definitions, self.free_step(definitions, priors, CALL_PRIORS[verdict])
 
     def call_step(
         self, definitions: Sequence[Definition], request: str = "", priors: dict[str, float] | None = None
@@ -149,9 +171,8 @@ class Planner:
     ) -> Step:
         """The model may answer, or call any tool that it has read and that still exists."""
         held = {} if self.style.layout == "head" and definitions else self.chat.definitions
-        known = (
-            {each.id: each for each in self.head.definitions} | held | {each.id: each for each in definitions}
-        )
+        own = self.head.definitions if self.style.layout == "head" else ()
+        known = {each.id: each for each in own} | held | {each.id: each for each in definitions}
         tools = tuple(each for each in known.values() if self.toolbox.get(each.id))
         return Step(
             Expectation(
@@ -162,13 +183,24 @@ class Planner:
             )
         )
 
+    def finishing_step(self) -> Step | None:
+        """A sub-agent's last call, once there is a result for it."""
+        tool = self.toolbox.tools.get(self.style.finish or "")
+        results = [m for m in self.chat.history if isinstance(m, Result) and m.id] if tool else []
+        if not (tool and results):
+            return None
+        given = {
+            name: value for name, value in self.style.fixed.items() if name in tool.parameters["properties"]
+        }
+        return _made_call(tool, **given | dict.fromkeys(tool.references, results[-1].id))
+
     def _own_step(
         self, request: Request, ranking: Ranking, resumed: Call | None, *, reminded: bool
     ) -> Step | None:
         """The step, where the turn starts with one of the agent's own tools."""
         if request.search:
             return Step(self.call_step([definition_of(SEARCH)]).expectation, "user")
-        if request.tool or resumed:
+        if request.tool or resumed or self.style.within:
             return None
         results = [message for message in self.chat.conversation.messages if isinstance(message, Result)]
         if results and results[-1].continues_at and cues.NEXT_PAGE.match(request.text):
@@ -205,9 +237,10 @@ class Planner:
         """Retrieval's offer, with the tools that the user or the last turn put there."""
         first = {resumed.id: "waiting for your answer"} if resumed else {}
         first |= {request.tool: "your pick"} if request.tool else {}
-        last = (
-            {} if ranking.verdict == "none" else {call.id: "called last turn" for call in self._last_calls()}
-        )
+        last: dict[str, str] = {}
+        if ranking.verdict != "none":
+            last = {call.id: "called last turn" for call in self._last_calls()}
+            last |= {tool.id: "unlocked" for tool in self.chain.lasting(1) if tool.id not in last}
         last |= dict.fromkeys(sorted(self.pinned), "pinned")
         ranked = {hit.tool.id: hit for hit in ranking.hits}
         offered = {hit.tool.id: hit for hit in ranking.offered}
@@ -232,7 +265,11 @@ class Planner:
         return [] if any(note in message.notes for message in requests) else [note]
 
 
-def _made_call(tool: Tool, **arguments: object) -> Step:
+def _priors(hits: Sequence[Hit]) -> dict[str, float]:
+    return {hit.tool.id: PRIOR_WEIGHT * hit.log_prior for hit in hits}
+
+
+def _made_call(tool: Tool, /, **arguments: object) -> Step:
     return Step(Expectation(), "retrieval", Call(tool.plugin, tool.name, tool.name, arguments))
 
 

@@ -55,7 +55,7 @@ class Reader:
                 if not draft.strip():
                     self._emit(ToolsLikely([]))
                     continue
-                plan = await self._planner.plan(Request(draft.strip()), self.guess)
+                plan = await self._planner.plan(Request(draft.strip(), draft=True), self.guess)
                 self._emit(ToolsLikely(plan.offered, plan.near_misses))
                 if self._reads and await self._fits(plan):
                     await self._read(plan, draft)

@@ -1,15 +1,18 @@
 """The tools that a chat can reach: finding them, and running them."""
 
 import asyncio
+import copy
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, closing
+from contextlib import aclosing, asynccontextmanager, closing
 from pathlib import Path
 from typing import Protocol
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.calls import ToolRunner
+from pegboard.core.agent.calls import Supplies, ToolRunner
+from pegboard.core.agent.feeds import Feeds
+from pegboard.core.agent.likeness import Likeness
 from pegboard.core.agent.own_tools import OWN_TOOLS
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
@@ -18,15 +21,21 @@ from pegboard.core.events import Emit, Notice, Progress
 from pegboard.core.models.choice import embedding_model
 from pegboard.core.retrieval.embedder import Embedder
 from pegboard.core.retrieval.lessons import Lesson
-from pegboard.core.retrieval.ranking import Ranking, Said
+from pegboard.core.retrieval.ranking import Hit, Ranking, Said
 from pegboard.core.retrieval.retriever import Retriever
 from pegboard.core.tools import Arguments, Example, Outcome, Tool
+
+MAX_TERMS = 40
+_RANKED_FOR_A_BRANCH = 200
+_NATS_A_COSINE = 15
 
 
 class Runner(Protocol):
     def is_denied(self, tool: Tool) -> bool: ...
 
-    async def run(self, tool: Tool, arguments: Arguments) -> Outcome: ...
+    async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome: ...
+
+    async def read(self, tool: Tool, arguments: Arguments) -> Outcome: ...
 
 
 class Toolbox:
@@ -35,7 +44,11 @@ class Toolbox:
         self.runner = runner
         self.embedder: Embedder | None = None
         self.tools: Mapping[str, Tool] = {}
+        self.feeds = Feeds(runner.read)
         self._config = config
+        self._likeness = Likeness(None)
+        self._only: list[Tool] | None = None
+        self._reachable: set[str] = set()
         self._lessons: list[Lesson] = []
         self._tried_embedder = False
         self._stop = threading.Event()
@@ -58,7 +71,7 @@ class Toolbox:
                 loop.call_soon_threadsafe(emit, Progress("index", "tools", done, total))
 
         try:
-            await asyncio.to_thread(self._sync, tools, progress, stop)
+            await asyncio.to_thread(self._sync, await self._with_terms(tools), progress, stop)
         except asyncio.CancelledError:
             stop.set()
             raise
@@ -67,6 +80,8 @@ class Toolbox:
                 emit(Progress("index", "tools", len(tools), len(tools), finished=True))
 
     async def rank(self, text: str, history: Sequence[Said] = ()) -> Ranking:
+        if self._only is not None:
+            return await self.rank_each(text, [self._only])
         ranking = await asyncio.to_thread(self.retriever.rank, text, history)
         # The index may be a moment behind the catalogue.
         hits = [hit for hit in ranking.hits if self.get(hit.tool.id)]
@@ -75,7 +90,37 @@ class Toolbox:
             ranking, hits=hits, shortlist=shortlist, verdict=ranking.verdict if shortlist else "none"
         )
 
+    async def rank_each(self, text: str, groups: Sequence[Sequence[Tool]]) -> Ranking:
+        """The best few of every group, where it is settled that one of them is wanted."""
+        most = max(self._config.settings.max_tools // len(groups), 2)
+        chosen: dict[str, tuple[float, Tool]] = {}
+        for tools in groups:
+            if len(tools) > 4 * most:  # too many to compare one by one
+                ranking = await asyncio.to_thread(self.retriever.rank, text, limit=_RANKED_FOR_A_BRANCH)
+                places = {hit.tool.id: place for place, hit in enumerate(ranking.hits)}
+                tools = sorted(tools, key=lambda tool: places.get(tool.id, len(places)))[: 4 * most]
+            scored = zip(await self.closeness(text, tools), tools, strict=True)
+            chosen |= {pair[1].id: pair for pair in sorted(scored, key=lambda pair: -pair[0])[:most]}
+        ranked = sorted(chosen.values(), key=lambda pair: -pair[0])
+        hits = [
+            Hit(tool, max(score, 0), "meaning", _NATS_A_COSINE * (score - ranked[0][0]))
+            for score, tool in ranked
+        ]
+        return Ranking(hits, hits, "sure" if hits else "none", vague=False)
+
+    async def closeness(self, text: str, tools: Sequence[Tool]) -> list[float]:
+        return await asyncio.to_thread(self._likeness.of, text, tools)
+
+    def narrowed(self, tools: Sequence[Tool], finish: Tool | None) -> "Toolbox":
+        """A sub-agent's view: only these tools are found and run."""
+        view = copy.copy(self)
+        view._only = [tool for tool in tools if not self.runner.is_denied(tool)]
+        view._reachable = {tool.id for tool in (*tools, finish, *OWN_TOOLS.values()) if tool}
+        return view
+
     def get(self, tool_id: str) -> Tool | None:
+        if self._only is not None and tool_id not in self._reachable:
+            return None
         tool = OWN_TOOLS.get(tool_id) or self.tools.get(tool_id)
         return tool if tool and (tool_id in OWN_TOOLS or not self.runner.is_denied(tool)) else None
 
@@ -92,18 +137,31 @@ class Toolbox:
         with self._indexing:
             self.retriever.close()
 
+    async def _with_terms(self, tools: Mapping[str, Tool]) -> list[Tool]:
+        """For the index, a tool's live terms are examples."""
+
+        async def extended(tool: Tool) -> Tool:
+            assert tool.terms
+            fed = await self.feeds.values(tool, tool.terms, {}, tools)
+            terms = [Example(str(term)) for term in fed.values[: max(MAX_TERMS - len(tool.examples), 0)]]
+            return replace(tool, examples=(*tool.examples, *terms))
+
+        fed = await asyncio.gather(*(extended(tool) for tool in tools.values() if tool.terms))
+        return [*(tool for tool in tools.values() if not tool.terms), *fed]
+
     def _sync(
-        self, tools: Mapping[str, Tool], progress: Callable[[int, int], None], stop: threading.Event
+        self, tools: Sequence[Tool], progress: Callable[[int, int], None], stop: threading.Event
     ) -> None:
         with self._indexing:
             if not stop.is_set():
-                allowed = [tool for tool in tools.values() if not self.runner.is_denied(tool)]
+                allowed = [tool for tool in tools if not self.runner.is_denied(tool)]
                 self.retriever.sync(allowed, self.embedder, progress, stop)
                 self._lessons = self.retriever.lessons.all()
 
     async def _load_embedder(self, emit: Emit) -> None:
         try:
             self.embedder = await asyncio.to_thread(Embedder, await embedding_model(self._config, emit))
+            self._likeness = Likeness(self.embedder)
         except PegboardError as error:
             emit(Notice(error.message, f"Tools are found by their words alone for now. {error.hint}"))
         self._tried_embedder = True
@@ -115,6 +173,7 @@ async def installed_tools(config: Config, emit: Emit) -> AsyncIterator[Toolbox]:
     catalogue = Catalogue(config)
     catalogue.scan()
     emit(catalogue.summary())
-    with closing(Toolbox(config, catalogue.folders, ToolRunner(config, catalogue, None))) as toolbox:
-        await toolbox.index(catalogue.tools, emit)
-        yield toolbox
+    async with aclosing(ToolRunner(config, catalogue, None)) as runner:
+        with closing(Toolbox(config, catalogue.folders, runner)) as toolbox:
+            await toolbox.index(catalogue.tools, emit)
+            yield toolbox

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from pegboard.core.catalogue.discovery import Found, discover
 from pegboard.core.catalogue.source import Source
+from pegboard.core.catalogue.tree import branches
 from pegboard.core.config import PACKAGE, Config
 from pegboard.core.events import CatalogueChanged
 from pegboard.core.text import well_formed
@@ -37,6 +38,7 @@ class Catalogue:
         if not self.folders:
             self.folders = (BUNDLED, config.folders.plugins)
             _create_with_sample(config.folders.plugins)
+        self._enabled = {name.strip().lower() for name in config.settings.enable}
         self._snapshot = _Snapshot(MappingProxyType({}), MappingProxyType({}), ())
         self._sources: dict[str, Source] = {}
         self._folder_problems: list[Problem] = []
@@ -57,7 +59,7 @@ class Catalogue:
     def summary(self) -> CatalogueChanged:
         tools, plugins, problems = self._snapshot
         folders = [well_formed(str(folder)) for folder in self.folders if folder != BUNDLED]
-        return CatalogueChanged(len(tools), len(plugins), list(problems), folders)
+        return CatalogueChanged(len(tools), len(plugins), list(problems), folders, branches(tools.values()))
 
     def scan(self) -> bool:
         """Read what changed on disk, and say whether anything did. Blocks."""
@@ -104,7 +106,7 @@ class Catalogue:
         plugins: dict[str, Plugin] = {}
         for source in self._sources.values():
             problems += source.problems
-            if plugin := source.plugin:
+            if (plugin := source.plugin) and (plugin.enabled or plugin.name.lower() in self._enabled):
                 rival = plugins.get(plugin.name)
                 if rival and (plugin.bundled or not rival.bundled):
                     problems.append(_clash(f'plugin name "{plugin.name}"', plugin, rival))

@@ -159,5 +159,5 @@ def text_of(message: Message) -> str:
         case Reply():
             return message.text
         case Result():
-            return message.content
+            return message.summary or message.content
     return ""

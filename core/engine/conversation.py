@@ -67,6 +67,9 @@ class Conversation(Protocol):
     async def save(self, name: str, *, unread: bool) -> bool:
         """Save the model's state; with `unread`, after reading whatever it lacks, however long that takes."""
 
+    async def set_aside(self) -> None:
+        """Keep what the model has read of this conversation while another uses the model."""
+
     async def last_prompt(self) -> str: ...
 
 

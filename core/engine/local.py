@@ -208,6 +208,9 @@ class LocalConversation:
             return False
         return await self._engine.run(protocol.Read(self.tokens, self._marks(), save=name, patient=unread))
 
+    async def set_aside(self) -> None:
+        await self._engine.run(protocol.Read(self.tokens, self._marks(), set_aside=True))
+
     async def last_prompt(self) -> str:
         request = protocol.Detokenize(self._last_prompt or self.tokens)
         return (await self._engine.process.request(request, protocol.Detokenized)).text

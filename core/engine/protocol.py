@@ -39,6 +39,7 @@ class Read(_Packet, frozen=True):
     grammar: str = ""  # also read what this forces next
     restore: list[str] = []  # saved states that may hold some of the tokens
     save: str = ""
+    set_aside: bool = False  # keep a copy in memory, until a prompt goes on from it
     patient: bool = True  # False: save what is held rather than read much more
 
 

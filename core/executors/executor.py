@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from pegboard.core.config import inherited_variables
 from pegboard.core.errors import PegboardError
 from pegboard.core.executors.children import Children
 from pegboard.core.executors.command import run_command
 from pegboard.core.executors.functions import Hosts
 from pegboard.core.executors.templates import Template
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Action, Arguments, Command, Http, Outcome, Python, Tool
+from pegboard.core.tools import Action, Arguments, Command, Http, Outcome, Python, SubAgent, Tool
 
 if TYPE_CHECKING:
     from pegboard.core.egress.client import Egress
@@ -24,6 +25,8 @@ def describe(action: Action) -> str:
     if isinstance(action, Http):
         headers = "".join(f" [{name}: {value}]" for name, value in action.headers.items())
         return f"{action.method} {action.url}{headers}"
+    if isinstance(action, SubAgent):
+        return f"a sub-agent with {', '.join(filter(None, (*action.tools, action.finish)))}"
     env = "".join(f"{name}={shlex.quote(value)} " for name, value in action.env.items())
     if isinstance(action, Python):
         return f"{env}python {action.script}:{action.function}"
@@ -39,7 +42,7 @@ class Executor:
 
     async def run(self, tool: Tool, arguments: Arguments, digest: str, scripts: dict[str, Path]) -> Outcome:
         """`digest` tells versions of the plugin apart; `scripts` maps a command's words to its files."""
-        template = Template(tool, arguments)
+        template = Template(tool, arguments, inherited_variables(self._offline))
         try:
             async with asyncio.timeout(tool.timeout):
                 outcome = await self._dispatch(tool, template, digest, scripts)
@@ -50,7 +53,7 @@ class Executor:
         except Exception as error:  # whatever one tool does, the chat goes on
             outcome = Outcome(False, f"{tool.id} failed: {type(error).__name__}: {error}")
         content = well_formed(template.hide(outcome.content)) or "Done, with no output."
-        return Outcome(outcome.ok, content, _parsed(content) if outcome.ok else None)
+        return Outcome(outcome.ok, content, parsed(content) if outcome.ok else None)
 
     async def aclose(self) -> None:
         await self._hosts.aclose()
@@ -72,11 +75,13 @@ class Executor:
 
                 self._egress = self._egress or Egress(self._offline)
                 return await run_http(http, template, self._egress)
+            case SubAgent():
+                return Outcome(False, f"{tool.id} is a sub-agent, so it needs a model. Use `pegboard ask`.")
             case None:
                 return Outcome(False, f"{tool.id} has no way to run.")
 
 
-def _parsed(content: str) -> Any:
+def parsed(content: str) -> Any:
     try:
         return msgspec.json.decode(content)
     except (msgspec.DecodeError, RecursionError):

@@ -33,8 +33,9 @@ def as_text(value: Any) -> str:
 class Template:
     """The substitutions of one call. It remembers the variables that it read, to hide them afterwards."""
 
-    def __init__(self, tool: Tool, arguments: Arguments) -> None:
+    def __init__(self, tool: Tool, arguments: Arguments, inherited: dict[str, str] | None = None) -> None:
         self.arguments = arguments
+        self._inherited = inherited or {}
         self._declared = tool.parameters.get("properties", {})
         self._secrets: dict[str, str] = {}
 
@@ -65,7 +66,7 @@ class Template:
 
     def environment(self, table: dict[str, str]) -> dict[str, str]:
         basics = {name: value for name, value in os.environ.items() if BASICS.fullmatch(name)}
-        return basics | {name: self.expand(value) for name, value in table.items()}
+        return basics | self._inherited | {name: self.expand(value) for name, value in table.items()}
 
     def hide(self, text: str) -> str:
         if not self._secrets:

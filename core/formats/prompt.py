@@ -45,7 +45,8 @@ class PromptWriter:
         match message:
             case System():
                 head = Section("system", [Markup(self._frame.start), message.text])
-                return [head, *self._instructions(message)] if message.definitions else [head]
+                teaches = message.definitions or message.teaches_calls
+                return [head, *self._instructions(message)] if teaches else [head]
             case User():
                 return self._user(message, previous)
             case Reply():
@@ -74,7 +75,9 @@ class PromptWriter:
         shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])
         return [
             Section("system", ["\n\nTo use a tool, write:\n", *shape]),
-            Section("tools", ["\n\n", *self.listing(message.definitions)[:-1]]),
+            Section(
+                "tools", ["\n\n", *self.listing(message.definitions)[:-1]] if message.definitions else []
+            ),
         ]
 
     def _user(self, message: User, previous: Message | None) -> list[Section]:

@@ -7,9 +7,10 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from pegboard.core.manifests.keys import Keys
+from pegboard.core.manifests.keys import Keys, suggest
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.tools import Action, Command, Example, Http, Python, Schema, Tool
+from pegboard.core.manifests.selection import checked
+from pegboard.core.tools import Action, Command, Example, Feed, Http, Python, Schema, SubAgent, Tool, Unlock
 
 T = TypeVar("T")
 Scalar = str | bool | int | float
@@ -25,12 +26,25 @@ class Shared(Struct):
     group: str = ""
     tags: tuple[str, ...] = ()
     env: dict[str, Scalar] = {}
+    enabled: bool = True
 
 
 class _Http(Struct):
     url: str
     method: str = "GET"
     headers: dict[str, Scalar] = {}
+
+
+class _Agent(Struct):
+    tools: Annotated[tuple[str, ...], Meta(min_length=1, max_length=20)]
+    instructions: str = ""
+    finish: str = ""
+
+
+class _Feed(Struct, rename={"tool": "from"}):
+    tool: str
+    select: str = "@"
+    arguments: dict[str, Any] = {}
 
 
 class _Entry(Struct):
@@ -48,13 +62,29 @@ class _Entry(Struct):
     http: _Http | None = None
     command: tuple[Scalar, ...] | None = None
     python: str | None = None
-    agent: Any = None
+    agent: _Agent | None = None
+    choices: dict[str, _Feed] = {}
+    unlocks: tuple[str | Unlock, ...] = ()
+    terms: _Feed | None = None
+    summary: str = ""
+    display: str = ""
+    preview: str = ""
+    always_ask: bool = False
 
 
-_PASSED_OVER = ("choices", "unlocks", "title", "annotations", "outputschema", "icons", "execution")
+_PASSED_OVER = ("title", "annotations", "outputschema", "icons", "execution")
 _ENTRY_KEYS = frozenset((*_Entry.__struct_fields__, *_PASSED_OVER))
-_HTTP_KEYS = frozenset(_Http.__struct_fields__)
-_EXAMPLE_KEYS = frozenset(Example.__struct_fields__)
+_FEED_KEYS = frozenset(_Feed.__struct_encode_fields__)
+_TABLE_KEYS = {
+    "http": frozenset(_Http.__struct_fields__),
+    "agent": frozenset(_Agent.__struct_fields__),
+    "terms": _FEED_KEYS,
+}
+_ITEM_KEYS = {
+    "examples": frozenset(Example.__struct_fields__),
+    "unlocks": frozenset(Unlock.__struct_fields__),
+}
+_INTENT = {"type": "string", "description": "What to do, in full"}
 
 
 def convert(table: Any, kind: type[T]) -> T:
@@ -74,17 +104,16 @@ def checked_name(name: str) -> str:
 
 
 def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Keys) -> Tool:
-    table = keys.tidy(table, _ENTRY_KEYS)
-    if isinstance(table, dict):
-        if "http" in table:
-            table["http"] = keys.tidy(table["http"], _HTTP_KEYS)
-        if isinstance(table.get("examples"), list):
-            table["examples"] = [keys.tidy(example, _EXAMPLE_KEYS) for example in table["examples"]]
-    entry = convert(table, _Entry)
+    entry = convert(_tidied(table, keys), _Entry)
     effect = entry.effect.strip().lower()
     if effect not in ("read", "write"):
         raise ManifestError('Its effect must be "read" or "write".')
     parameters = _parameters(entry)
+    if unknown := entry.choices.keys() - parameters["properties"].keys():
+        name = min(unknown)
+        raise ManifestError(
+            f'Its choices name "{name}", which is no parameter.', suggest(name, parameters["properties"])
+        )
     return Tool(
         plugin=plugin,
         name=checked_name(entry.name),
@@ -94,10 +123,39 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
         effect="read" if effect == "read" else "write",
         tags=tuple(dict.fromkeys(shared.tags + entry.tags)),
         examples=tuple([Example(each) if isinstance(each, str) else each for each in entry.examples]),
-        group=entry.group or shared.group,
+        group=_group(entry.group or shared.group),
         hidden=entry.hidden,
         timeout=entry.timeout,
+        choices={name: _feed(feed) for name, feed in entry.choices.items()},
+        unlocks=tuple(
+            [Unlock(u) if isinstance(u, str) else Unlock(u.tool, checked(u.when)) for u in entry.unlocks]
+        ),
+        terms=_feed(entry.terms) if entry.terms else None,
+        summary=checked(entry.summary),
+        display=checked(entry.display),
+        preview=entry.preview,
+        always_ask=entry.always_ask,
     )
+
+
+def _tidied(table: Any, keys: Keys) -> Any:
+    table = keys.tidy(table, _ENTRY_KEYS)
+    for key, value in table.items() if isinstance(table, dict) else ():
+        if key in _TABLE_KEYS:
+            table[key] = keys.tidy(value, _TABLE_KEYS[key])
+        elif key in _ITEM_KEYS and isinstance(value, list):
+            table[key] = [keys.tidy(item, _ITEM_KEYS[key]) for item in value]
+        elif key == "choices" and isinstance(value, dict):
+            table[key] = {name: keys.tidy(feed, _FEED_KEYS) for name, feed in value.items()}
+    return table
+
+
+def _feed(feed: _Feed) -> Feed:
+    return Feed(feed.tool, checked(feed.select), feed.arguments)
+
+
+def _group(path: str) -> str:
+    return "/".join(filter(None, map(str.strip, path.lower().replace("\\", "/").split("/"))))
 
 
 def _parameters(entry: _Entry) -> Schema:
@@ -114,16 +172,20 @@ def _parameters(entry: _Entry) -> Schema:
     required = schema.get("required", [])
     if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
         raise ManifestError("`required` must be a list of names.", hint)
+    if entry.agent and not schema:
+        schema = {"properties": {"intent": _INTENT}, "required": ["intent"]}
     schema.setdefault("type", "object")
     schema.setdefault("properties", {})
     return schema
 
 
 def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -> Action:
-    if entry.agent is not None:
-        raise ManifestError("`agent` tools are not supported.", "Use `http`, `command` or `python`.")
-    if (entry.http, entry.command, entry.python).count(None) != 2:
-        raise ManifestError("It needs exactly one way to run.", "Give `http`, `command` or `python`.")
+    if (entry.http, entry.command, entry.python, entry.agent).count(None) != 3:
+        raise ManifestError(
+            "It needs exactly one way to run.", "Give `http`, `command`, `python` or `agent`."
+        )
+    if entry.agent:
+        return SubAgent(entry.agent.instructions.strip(), entry.agent.tools, entry.agent.finish)
     if entry.http:
         return _http(entry.http, parameters)
     env = _texts(shared.env | entry.env)

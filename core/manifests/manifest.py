@@ -69,7 +69,9 @@ def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugi
     if kept:
         digest.update(repr(kept).encode())
     usable = tuple((kept | tools).values())
-    plugin = Plugin(name, path, usable, "", shared.description, manifest_digest=digest.hexdigest())
+    plugin = Plugin(
+        name, path, usable, "", shared.description, manifest_digest=digest.hexdigest(), enabled=shared.enabled
+    )
     return Manifest(plugin, _first_few(ignored + problems))
 
 

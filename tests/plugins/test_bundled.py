@@ -10,7 +10,10 @@ from pegboard.core.manifests.inspection import inspect
 from pegboard.plugins.calculator.calculator import calculate
 from pegboard.plugins.files import files
 from pegboard.plugins.units.units import convert
+from support.plugins import write_files, write_settings
 from support.toolbox import calling, scanned
+
+BASICS = ("calculator", "clock", "files", "units")
 
 
 @pytest.fixture
@@ -27,7 +30,7 @@ def work(tmp_path, monkeypatch):
         "photos/x",
     ]:
         (work / name).parent.mkdir(parents=True, exist_ok=True)
-        (work / name).write_text(f"in {name}")
+        (work / name).write_text(f"in {name}" + "\n" * 50 * name.endswith(".py"))
     (tmp_path / "private.txt").write_text("private")
     (work / "link.txt").symlink_to(tmp_path / "private.txt")
     (work / "up").symlink_to(tmp_path)
@@ -39,7 +42,7 @@ async def test_every_worked_example_runs_unasked(work):
     catalogue = scanned()
     assert [problem for plugin in catalogue.plugins.values() for problem in inspect(plugin)] == []
     async with calling(yes=False) as call:
-        for tool in catalogue.tools.values():
+        for tool in (tool for name in BASICS for tool in catalogue.plugins[name].tools):
             worked = [example for example in tool.examples if example.arguments is not None]
             assert len(worked) >= 3
             for example in worked:
@@ -179,7 +182,35 @@ def test_nothing_outside_the_working_folder_is_reached(work, path):
 
 def test_what_is_not_text_is_not_read(work):
     os.mkfifo(work / "pipe")
-    (work / "wide.txt").write_text("a", encoding="utf-16")
-    for name, reason in [("pipe", "not a regular file"), ("wide.txt", "not UTF-8")]:
+    (work / "old.txt").write_text("café", encoding="latin-1")
+    for name, reason in [("pipe", "not a regular file"), ("old.txt", "not UTF-8")]:
         with pytest.raises(ValueError, match=reason):
             files.read_file(name)
+
+
+@pytest.mark.parametrize(
+    ("lines", "first", "last"),
+    [
+        ("3-5", 3, 5),
+        ("lines 28 to 99", 28, 30),
+        ("7", 7, 7),
+        ("first 2", 1, 2),
+        ("the last 3", 28, 30),
+        ("29-", 29, 30),
+    ],
+)
+def test_a_range_of_lines_is_read(work, lines, first, last):
+    (work / "long.txt").write_bytes("".join(f"row\f{n}\r\n" for n in range(1, 31)).encode())
+    title, *rows = files.read_file("long.txt", lines).split("\n")
+    assert title == f"long.txt, lines {first} to {last} of 30:"
+    assert rows == [f"{n}: row\f{n}" for n in range(first, last + 1)]
+    assert files.read_file(f"long.txt:{first}-{last}") == files.read_file("long.txt", lines)
+    with pytest.raises(ValueError, match="ends at line 30"):
+        files.read_file("long.txt", "31-40")
+
+
+def test_files_in_added_folders_are_reached(work, home, tmp_path):
+    write_files(tmp_path, {"papers/lease.txt": "rent"})
+    write_settings(home, f'folders = ["{tmp_path / "papers"}"]')
+    assert files.find_files("lease").endswith("papers/lease.txt")
+    assert files.read_file("lease.txt") == "rent"

@@ -54,13 +54,15 @@ def list_tools(config: Config, as_json: bool) -> None:
 @plugins.command()
 @with_config("plugins", "yes", "offline")
 def check(config: Config) -> None:
-    """Check every manifest, schema and example. Runs no tool."""
+    """Check every manifest, schema, example and link between tools. Runs no tool."""
+    from pegboard.core.catalogue.links import link_problems
     from pegboard.core.manifests.inspection import inspect
 
     catalogue = _scanned(config)
     problems = catalogue.problems + [
         each for plugin in catalogue.plugins.values() for each in inspect(plugin)
     ]
+    problems += link_problems(catalogue.tools, catalogue.plugins)
     report_problems(problems)
     show(f"Checked {_count(len(catalogue.tools), 'tool')}: {_count(len(problems), 'problem')}.")
     if problems:

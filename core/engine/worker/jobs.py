@@ -1,5 +1,6 @@
 """The work that occupies the model: reading ahead, and generating."""
 
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,12 +8,13 @@ from llguidance import LLMatcher
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from pegboard.core.engine import protocol
-from pegboard.core.engine.worker.cache import Cache
+from pegboard.core.engine.worker.cache import Cache, State
 from pegboard.core.engine.worker.model import Model
 from pegboard.core.engine.worker.sampler import Sampler, forced_tokens, matcher_for
 from pegboard.core.engine.worker.states import States
 
 _FEW_TOKENS = 16
+_MOST_SET_ASIDE = 2
 
 
 class Job:
@@ -41,6 +43,7 @@ class Worker:
         self.states = States(Path(load.states), load.states_bytes, self.model.fingerprint)
         self._tokenizer = lltokenizer_from_vocab(self.model.vocab, eos_token=self.model.end_tokens or None)
         self._send = send
+        self._aside: deque[tuple[list[int], State]] = deque(maxlen=_MOST_SET_ASIDE)
 
     def prepare(self, request: protocol.Read | protocol.Generate) -> Job:
         matcher = matcher_for(self._tokenizer, request.grammar) if request.grammar else None
@@ -52,6 +55,7 @@ class Worker:
     def run(self, job: Job) -> bool:
         if job.useful_until == 0:
             return False
+        self._take_back(job.prompt)
         if isinstance(job.request, protocol.Read):
             return self._read(job, job.request)
         return self._generate(job, job.request)
@@ -60,7 +64,7 @@ class Worker:
         for name in request.restore:
             self.states.restore(name, self.cache, job.prompt)
         already_further = protocol.shared_length(self.cache.tokens, job.prompt) == len(job.prompt)
-        if already_further and not (request.save or request.grammar):
+        if already_further and not (request.save or request.grammar or request.set_aside):
             return True
         held = self.cache.rewind(job.prompt, for_logits=bool(request.grammar))
         prompt = job.prompt if request.patient or len(job.prompt) - held <= _FEW_TOKENS else job.prompt[:held]
@@ -68,7 +72,17 @@ class Worker:
             return False
         if request.save:
             self.states.save(request.save, self.cache)
+        if request.set_aside:
+            self._aside.append((list(self.cache.tokens), self.cache.export()))
         return True
+
+    def _take_back(self, prompt: list[int]) -> None:
+        for at, (tokens, state) in enumerate(self._aside):
+            if self.cache.reusable(prompt, tokens) > max(self.cache.reusable(prompt), len(tokens) // 2):
+                self.cache.adopt(tokens, state)
+                while len(self._aside) > at:  # the later ones were its sub-agents'
+                    self._aside.pop()
+                return
 
     def _generate(self, job: Job, request: protocol.Generate) -> bool:
         cache, prompt = self.cache, job.prompt

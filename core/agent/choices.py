@@ -1,0 +1,143 @@
+"""Narrowing a tool's parameters, as it is loaded, to the values that exist: live choices and earlier results."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from itertools import islice, product
+
+from msgspec.structs import replace
+
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.evidence import Evidence, stem, words_of
+from pegboard.core.agent.feeds import Fed, Value, needs
+from pegboard.core.agent.period import Period, period_in
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.events import ChoicesLoaded
+from pegboard.core.messages import Result
+from pegboard.core.tools import Arguments, Schema, Tool
+
+FEW = 6  # more values than this are narrowed to those that the request speaks of
+MAX_OFFERED = 200
+MAX_LOOKED_INTO = 12  # values of an earlier parameter whose dependent choices are read
+MAX_REFERENCES = 3
+
+
+class Choices:
+    def __init__(self, chat: Chat, toolbox: Toolbox, *, newest_only: bool, fixed: Arguments) -> None:
+        """With `newest_only` a reference has one candidate. `fixed` values leave no choice at all."""
+        self.period: Period | None = None
+        self._chat = chat
+        self._toolbox = toolbox
+        self._references = 1 if newest_only else MAX_REFERENCES
+        self._fixed = fixed
+        self._settled: Arguments = {}
+        self._loaded: list[ChoicesLoaded] = []
+        self._may_run = True
+
+    def begin(self, request: str, *, draft: bool) -> None:
+        self.period = period_in(request, date.today())
+        self._settled, self._loaded, self._may_run = {}, [], not draft
+
+    def take_reports(self) -> list[ChoicesLoaded]:
+        loaded, self._loaded = self._loaded, []
+        return loaded
+
+    async def narrowed(self, tool: Tool, request: str) -> Tool:
+        if not (tool.choices or tool.references or self._fixed):
+            return tool
+        schemas: dict[str, Schema] = dict(tool.parameters["properties"])
+        required = list(tool.parameters.get("required", ()))
+        given = {name: [value] for name, value in (self._fixed | self._settled).items() if name in schemas}
+        ids = [result.id for result in self._candidates(tool)]
+        given |= dict.fromkeys(tool.references, ids)
+        for name, values in (await self._live(tool, Evidence(request), given) | given).items():
+            if values:
+                schemas[name] = _limited(schemas[name], values)
+            elif name not in required:
+                del schemas[name]
+        required += [name for name, values in given.items() if values and name not in required]
+        return replace(tool, parameters=tool.parameters | {"properties": schemas, "required": required})
+
+    def results_for(self, tool: Tool, arguments: Arguments) -> dict[str, Result | None]:
+        results = {each.id: each for each in self._chat.history if isinstance(each, Result) and each.id}
+        return {name: results.get(str(arguments[name])) for name in tool.references if name in arguments}
+
+    async def mismatch(self, tool: Tool, arguments: Arguments) -> str | None:
+        """A choice that is real, but not beside the call's other values. Those are then kept for a second try."""
+        for name, feed in tool.choices.items():
+            earlier = {each: arguments[each] for each in needs(feed) if each in arguments}
+            if name not in arguments or not earlier:
+                continue
+            fed = await self._fetch(tool, name, earlier)
+            chosen = arguments[name] if isinstance(arguments[name], list) else [arguments[name]]
+            if fed.values and not set(map(str, chosen)) <= set(map(str, fed.values)):
+                self._settled = earlier
+                return f"{name} cannot be {arguments[name]} with {', '.join(map(str, earlier.values()))}."
+        return None
+
+    def _candidates(self, tool: Tool) -> list[Result]:
+        results = [each for each in reversed(self._chat.history) if isinstance(each, Result) and each.id]
+        return ([each for each in results if tool.id in each.unlocked] or results)[: self._references]
+
+    async def _live(
+        self, tool: Tool, said: Evidence, given: dict[str, list[Value]]
+    ) -> dict[str, list[Value]]:
+        options = dict(given)
+        for name in sorted(
+            tool.choices, key=lambda name: bool(needs(tool.choices[name]) & tool.choices.keys())
+        ):
+            if name in given:
+                continue
+            fed = await self._fetch_all(tool, name, options)
+            values = [] if fed.problem else await self._best(tool, name, fed.values, said, options)
+            problem = fed.problem or ("" if values else "There are none.")
+            self._loaded.append(
+                ChoicesLoaded(tool.plugin, tool.name, name, len(values), len(fed.values), problem)
+            )
+            if not fed.problem:
+                options[name] = values
+        return options
+
+    async def _best(
+        self, tool: Tool, name: str, values: Sequence[Value], said: Evidence, options: dict[str, list[Value]]
+    ) -> list[Value]:
+        """Best first. A value counts for the words of the choices that depend on it too, as a table for its columns."""
+        recent = {
+            m.call.arguments.get(name)
+            for m in self._chat.last_turn
+            if isinstance(m, Result) and isinstance(m.call.arguments.get(name), Value)
+        }
+        fit = {value: _words_met([value], said) + (value in recent) / 2 for value in values}
+        ranked = sorted(values, key=lambda value: -fit[value])
+        dependents = [other for other, feed in tool.choices.items() if name in needs(feed)]
+        if dependents and len(values) > 1:
+            for value in ranked[:MAX_LOOKED_INTO]:
+                feds = [await self._fetch_all(tool, other, options | {name: [value]}) for other in dependents]
+                fit[value] += _words_met((each for fed in feds for each in fed.values), said)
+            best = max(fit.values())
+            return [value for value in ranked if fit[value] == best][:MAX_OFFERED]
+        fitting = [value for value in ranked if fit[value]] if len(values) > FEW else []
+        return (fitting or ranked)[:MAX_OFFERED]
+
+    async def _fetch_all(self, tool: Tool, name: str, options: dict[str, list[Value]]) -> Fed:
+        """The values that go with any of the first few options of the parameters that they depend on."""
+        earlier = sorted(each for each in needs(tool.choices[name]) if options.get(each))
+        combinations = islice(product(*(options[each] for each in earlier)), FEW)
+        feds = [await self._fetch(tool, name, dict(zip(earlier, each, strict=True))) for each in combinations]
+        values = tuple(dict.fromkeys(value for fed in feds for value in fed.values))
+        return Fed(values, "" if values else feds[0].problem)
+
+    async def _fetch(self, tool: Tool, name: str, earlier: Arguments) -> Fed:
+        days = {key: day.isoformat() for key, day in self.period._asdict().items()} if self.period else {}
+        feeds, known = self._toolbox.feeds, days | self._fixed | earlier
+        return await feeds.values(tool, tool.choices[name], known, self._toolbox.tools, run=self._may_run)
+
+
+def _words_met(values: Iterable[Value], said: Evidence) -> int:
+    return len({stem(word) for value in values for word in words_of(str(value))} & said.stems)
+
+
+def _limited(schema: Schema, values: Sequence[Value]) -> Schema:
+    schema = schema if isinstance(schema, dict) else {}
+    if schema.get("type") == "array":
+        return schema | {"items": _limited(schema.get("items", {}), values)}
+    return schema | {"enum": [str(value) if schema.get("type") == "string" else value for value in values]}

@@ -1,0 +1,217 @@
+"""What plugin scripts can ask of Pegboard: the folders that they may reach, their settings, the embedder.
+
+It is light to import. Failures are `ValueError`s, whose message a tool passes on as it is.
+"""
+
+import codecs
+import contextlib
+import functools
+import os
+import re
+import shutil
+import tempfile
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pegboard.core import files
+from pegboard.core.config import OFFLINE_VARIABLE, Config, Folders, Settings
+from pegboard.core.errors import PegboardError
+from pegboard.core.retrieval.words import keywords as keywords
+from pegboard.core.text import one_line as one_line
+
+if TYPE_CHECKING:
+    from pegboard.core.models.choice import EmbeddingModel
+    from pegboard.core.retrieval.embedder import Embedder
+
+SEARCH_SECONDS = 5
+NOT_SEARCHED = ("node_modules", "__pycache__", "venv")
+_THIS_FOLDER = r"(?i)(?:(?:the|this|my|current|working|here|folder|directory|dir|cwd) ?)*"
+_MOST_ALIKE = 20
+
+
+def folders() -> list[Path]:
+    """The working folder, then those of `folders` in the settings that exist."""
+    added = [Path(os.path.realpath(from_settings(name))) for name in _settings().folders]
+    return list(dict.fromkeys([Path.cwd(), *filter(os.path.isdir, added)]))
+
+
+def from_settings(name: str) -> Path:
+    """A path written in the settings. They hold in every working folder, so it starts from home."""
+    return Path.home() / os.path.expanduser(name)  # noqa: PTH111
+
+
+def is_inside(path: Path) -> bool:
+    """Whether a path, with its links resolved, is within `folders()`."""
+    allowed = folders()
+    try:
+        return any(map(path.resolve().is_relative_to, allowed))
+    except (OSError, RuntimeError, ValueError):  # a loop of links, or a NUL
+        return False
+
+
+def locate(given: str, folder: bool) -> Path:
+    """The path as given or, failing that, the one place that has such a name in any letter case."""
+    name = unquoted(given)
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if not is_inside(path):
+        raise ValueError(
+            f"{name} is outside the working folder, so I cannot open it. "
+            "To allow its folder, add it to `folders` in settings.toml."
+        )
+    if os.path.exists(path):  # noqa: PTH110
+        return path.resolve()
+    if folder and re.fullmatch(_THIS_FOLDER, name):
+        return Path.cwd()
+    if not (nearest := _nearest_named(name, folder)):
+        raise ValueError(f"There is no {'folder' if folder else 'file'} {name} in the working folder.")
+    if len(nearest) > 1:
+        raise ValueError("\n".join([f"{name} could be any of these:", *map(shown, nearest[:_MOST_ALIKE])]))
+    return nearest[0].resolve()
+
+
+def walk(deadline: float, start: Path | None = None) -> Iterator[Path]:
+    """Everything under `start`, or in `folders()`, nearest first, until `time.monotonic()` is `deadline`.
+
+    It enters no link, no hidden folder and none of `NOT_SEARCHED`.
+    """
+    return (path for _, path in _levels(deadline, start))
+
+
+def shown(path: Path) -> str:
+    """A short form of an absolute path, which `locate` takes back."""
+    if path.is_relative_to(Path.cwd()):
+        return path.relative_to(Path.cwd()).as_posix()
+    if path.is_relative_to(Path.home()):
+        return ("~" / path.relative_to(Path.home())).as_posix()
+    return path.as_posix()
+
+
+def unquoted(text: str) -> str:
+    return text.strip().strip("\"'`")
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The first `limit` characters of a UTF-8 or UTF-16 file, with no BOM and with plain line ends."""
+    if not path.is_file():
+        raise ValueError(f"{shown(path)} is not a regular file.")
+    try:
+        with path.open("rb") as file:
+            is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+        with path.open(encoding="utf-16" if is_wide else "utf-8-sig") as file:
+            text = file.read(limit)
+    except UnicodeError:
+        text = "\0"
+    except OSError as error:
+        raise ValueError(f"Could not read {shown(path)}: {error.strerror}.") from error
+    if "\0" in text:
+        raise ValueError(f"{shown(path)} is not UTF-8 text. If it is text, save it as UTF-8.")
+    return text
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Leave the old content or the new, never a part. A file keeps its mode, and a link stays a link."""
+    path = path.resolve()
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as private:
+            draft = Path(private, path.name)
+            files.write_atomically(draft, content)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, draft)
+            draft.replace(path)
+    except (OSError, PegboardError) as error:
+        reason = getattr(error.__cause__ or error, "strerror", error)
+        raise ValueError(f"Could not write {shown(path)}: {reason}. {files.DISK_HINT}") from error
+
+
+def options(plugin: str) -> dict[str, Any]:
+    """The `[plugins.NAME]` table of the settings."""
+    return dict(_settings().plugins.get(plugin, {}))
+
+
+def data_folder(plugin: str) -> Path:
+    """A private folder for what a plugin must keep."""
+    return _made(Folders.find().data / "plugin-data" / plugin)
+
+
+def cache_folder(plugin: str) -> Path:
+    """A private folder for what a plugin can make again."""
+    return _made(Folders.find().cache / "plugin-cache" / plugin)
+
+
+def is_offline() -> bool:
+    return os.environ.get(OFFLINE_VARIABLE) == "1"
+
+
+def embedder() -> "Embedder | None":
+    """Pegboard's own embedder, loaded once, or None if it is not on this machine. Nothing is downloaded."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from pegboard.core.models.choice import embedding_model
+
+    finding = embedding_model(Config(Folders.find(), _settings(), offline=True), lambda _: None)
+    try:
+        with ThreadPoolExecutor(1) as thread:  # the caller may be on an event loop
+            return _loaded(thread.submit(asyncio.run, finding).result())
+    except PegboardError:
+        return None
+
+
+@functools.lru_cache(maxsize=1)
+def _loaded(model: "EmbeddingModel") -> "Embedder":
+    from pegboard.core.retrieval.embedder import Embedder
+
+    return Embedder(model)
+
+
+def _settings() -> Settings:
+    try:
+        return Settings.read(Folders.find().settings)
+    except PegboardError as error:
+        raise ValueError(f"{error.message} {error.hint}") from error
+
+
+def _made(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _nearest_named(name: str, folder: bool) -> list[Path]:
+    bare = re.sub(r"^(?:the|my) | (?:folder|directory|file)$", "", name.lower()).replace("\\", "/")
+    ending = "/" + bare.removeprefix("./").strip("/")
+    found: list[Path] = []
+    found_at = None
+    for level, path in _levels(time.monotonic() + SEARCH_SECONDS, None):
+        if found and level != found_at:
+            break
+        if path.as_posix().lower().endswith((ending, ending + path.suffix.lower())) and (
+            path.is_dir() == folder
+        ):
+            found.append(path)
+            found_at = level
+    return found
+
+
+def _levels(deadline: float, start: Path | None) -> Iterator[tuple[int, Path]]:
+    """Paths with their depth. An added folder counts as lying in the working folder."""
+    first, *added = [start] if start else folders()
+    yield from ((0, root) for root in added)
+    waiting = deque([(0, first), *((1, root) for root in added)])
+    roots = {os.fspath(root) for root in (first, *added)}
+    while waiting and time.monotonic() < deadline:
+        depth, folder = waiting.popleft()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            continue
+        for entry in entries:
+            if entry.path in roots or (entry.is_symlink() and not is_inside(Path(entry))):
+                continue
+            yield depth, Path(entry)
+            searched = entry.name[0] != "." and entry.name not in NOT_SEARCHED
+            if searched and entry.is_dir(follow_symlinks=False):
+                waiting.append((depth + 1, Path(entry)))

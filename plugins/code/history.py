@@ -1,0 +1,231 @@
+"""Git's log, diff and status. An argument reaches git only as a commit's hash or after `--`."""
+
+import re
+from collections import Counter
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from repository import Repository, choose, find_all, name_of  # type: ignore[import-not-found]
+
+from pegboard.core import kit
+
+QUICK_SECONDS = 0.15  # of looking for repositories while the user types
+SEARCH_SECONDS = 2
+MAX_LISTED = 30
+COMMITS_FOR_AUTHORS = 2000
+MAX_DIFF = 100_000
+TRUNKS = ("main", "master", "trunk")
+PLAIN_DIFF = (
+    *("--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty", "--submodule=short"),
+    *("--relative", "--no-color", "--unified=2", "--src-prefix=a/", "--dst-prefix=b/"),
+)
+STATES = {"?": "untracked", "U": "in conflict", "A": "added", "D": "deleted", "R": "renamed", "C": "copied"}
+
+
+def list_repositories() -> str:
+    found = find_all(SEARCH_SECONDS)
+    if not found:
+        return "There is no git repository in the working folder."
+    lines = [f"{len(found)} git repositor{'y' if len(found) == 1 else 'ies'}:"]
+    for folder in found[:MAX_LISTED]:
+        try:
+            repository = Repository(folder)
+            branches = kit.one_line(", ".join(repository.branches()) or "none yet", 200)
+            lines.append(f"{repository.name}, on {checked_out(repository)}. Branches: {branches}")
+        except ValueError as error:
+            lines.append(str(error))
+    return "\n".join(lines + more(len(found)))
+
+
+def repository_names() -> list[str]:
+    return [name_of(folder) for folder in find_all(QUICK_SECONDS)]
+
+
+def branch_names(repository: str = "", since: str = "") -> list[str]:
+    branches = Repository(choose(repository, QUICK_SECONDS)).branches()
+    return [name for name, (_, day) in branches.items() if day >= since]
+
+
+def author_names(repository: str = "", since: str = "", until: str = "") -> list[str]:
+    first, last = (date.fromisoformat(day[:10]) if day else None for day in (since, until))
+    return authors(Repository(choose(repository, QUICK_SECONDS)), limits(first, last))
+
+
+def git_status(repository: str = "") -> dict[str, Any]:
+    opened = Repository(choose(repository, SEARCH_SECONDS))
+    listed = opened.git(
+        "status", "--short", "--branch", "--no-renames", "--ignore-submodules=dirty", "--", "."
+    )
+    entries = re.findall(r"(?m)^([ ?A-Z]{2}) (.+)$", listed)
+    distance = re.search(r"(?m)^## \S+\.\.\.(\S+) \[(.+)\]$", listed)
+    title = f"{opened.name} is on {checked_out(opened)}"
+    title += f" ({distance[2]}, against {distance[1]})" if distance else ""
+    title += f", with {counted(len(entries), 'changed file')}:" if entries else ", with nothing to commit."
+    lines = [f"{path}: {state_of(code)}" for code, path in entries[:MAX_LISTED]]
+    return {
+        "text": "\n".join([title, *lines, *more(len(entries))]),
+        "changed": sum(code != "??" for code, _ in entries),
+    }
+
+
+def git_log(
+    repository: str = "", branch: str = "", author: str = "", period: str = "", count: int = 10
+) -> str:
+    opened = Repository(choose(repository, SEARCH_SECONDS))
+    if not opened.branches() and not opened.head():
+        return f"{opened.name} has no commits yet."
+    name, tip = find_branch(opened, branch) if branch else (checked_out(opened), opened.head())
+    starts, scope, options, notes = [tip] if tip else [], f"on {name}", [], []
+    if not tip or ((author or period) and not branch):
+        starts, scope = ["--branches", *starts], f"in {opened.name}"
+    if period:
+        from periods import read_period  # type: ignore[import-not-found]
+
+        if span := read_period(period, date.today()):
+            options = limits(*span)
+            scope += f" from {span[0]} to {span[1]}"
+        else:
+            notes = [f'I cannot read "{period}" as a period, such as "last week", so all dates count.']
+    wanted = min(max(int(count), 1), MAX_LISTED)
+    if author:
+        author = find_author(opened, author)
+        scope += f" by {author}"
+    rows = commits(opened, [*options, *([] if author else [f"--max-count={wanted + 1}"]), *starts])
+    rows = [row for row in rows if not author or row[2] == author]
+    if not rows:
+        return "\n".join([f"There are no commits {scope}.", *notes])
+    title = f"{'The latest ' * (len(rows) > wanted)}{counted(min(len(rows), wanted), 'commit')} {scope}:"
+    lines = [
+        f"{short} {day} {who}: {kit.one_line(subject, 100)}" for short, day, who, subject in rows[:wanted]
+    ]
+    return "\n".join([title, *lines, *notes])
+
+
+def git_diff(repository: str = "", branch: str = "", commit: str = "", path: str = "") -> str:
+    opened = Repository(choose(repository, SEARCH_SECONDS))
+    title, command = compared(opened, branch, commit)
+    output = opened.git(command[0], *PLAIN_DIFF, *command[1:], "--", pathspec(opened, path))
+    changes, totals = [], []
+    for patch in re.split(r"(?m)^(?=diff --git )", output)[1:]:
+        header, _, hunks = patch.partition("\n@@")
+        name = re.split(r' "?b/', header.partition("\n")[0])[-1].rstrip('"')
+        added, removed = hunks.count("\n+"), hunks.count("\n-")
+        kind = re.search(r"(?m)^(new file|deleted file|rename from .*|Binary|new mode)", header)
+        if hunks or kind:
+            totals.append(f"{name}: +{added} -{removed}" + (f" ({kind[1]})" if kind else ""))
+            changes += [f"--- {name}\n@@{hunks.rstrip()}"] if hunks else []
+    if not totals:
+        return f"{title}: none{f' in {path}' if path else ''}."
+    lines = [f"{title}, in {counted(len(totals), 'file')}:", *totals[:MAX_LISTED], *more(len(totals)), ""]
+    text = "\n".join(lines + changes)
+    return text if len(text) <= MAX_DIFF else f"{text[:MAX_DIFF]}\n[Cut. Name one file to see its changes.]"
+
+
+def compared(opened: Repository, branch: str, commit: str) -> tuple[str, list[str]]:
+    """What is compared, in words and as a git command."""
+    head = opened.head()
+    name, tip = find_branch(opened, branch) if branch else ("", head)
+    if commit and tip:
+        chosen = find_commit(opened, commit, tip)
+        rows = commits(opened, ["--no-walk", chosen])
+        about = f' "{kit.one_line(rows[0][3], 100)}" by {rows[0][2]}' if rows else ""
+        return f"The changes of commit {chosen[:7]}{about}", [
+            "show",
+            "--format=",
+            "--diff-merges=first-parent",
+            chosen,
+        ]
+    current, branches = checked_out(opened), opened.branches()
+    trunk = next((each for each in TRUNKS if each in branches), current)
+    if name and head and (name != current or trunk != current):
+        sides = [(current, head), (name, tip) if name != current else (trunk, branches[trunk][0])]
+        (base, start), (side, end) = sides[::-1] if sides[1][0].rpartition("/")[2] in TRUNKS else sides
+        return f"The changes on {side} since it left {base}", ["diff", f"{start}...{end}"]
+    return f"The uncommitted changes in {opened.name}", ["diff", head or "--cached"]
+
+
+def pathspec(opened: Repository, given: str) -> str:
+    name = kit.unquoted(given).removeprefix("./")
+    if name in ("", "."):
+        return "."
+    known = opened.git("ls-files", "-z").split("\0")  # with those that are deleted
+    alike = [each for each in known if f"/{each.lower()}".endswith(f"/{name.lower()}")]
+    if name in alike or len(alike) == 1:
+        return name if name in alike else str(alike[0])
+    path: Path = kit.locate(name, folder=not Path(name).suffix)
+    if not path.is_relative_to(opened.folder):
+        raise ValueError(f"{name} is not in {opened.name}.")
+    return path.relative_to(opened.folder).as_posix()
+
+
+def find_branch(opened: Repository, given: str) -> tuple[str, str]:
+    branches = opened.branches()
+    name = re.sub(r"(?i)^the | branch$", "", kit.unquoted(given))
+    if name.lower() in ("this", "current", "head") and name not in branches:
+        return checked_out(opened), opened.head()
+    found = pick(name, list(branches), "branch")
+    return found, branches[found][0]
+
+
+def find_author(opened: Repository, given: str) -> str:
+    if given.lower() in ("i", "me", "my", "myself"):
+        given = opened.git("config", "--default=me", "--get", "user.name").strip()
+    return pick(kit.unquoted(given), authors(opened, []), "author")
+
+
+def find_commit(opened: Repository, given: str, tip: str) -> str:
+    if digits := re.search(r"\b[0-9a-f]{4,64}\b", given.lower()):
+        found = opened.git("rev-list", "--ignore-missing", "--no-walk", digits[0], "--").strip()
+        if re.fullmatch("[0-9a-f]+", found):
+            return str(found)
+    elif re.search(r"(?i)\b(?:last|latest|newest|recent|previous)\b|^head$", given):
+        return tip
+    raise ValueError(f'There is no commit {given}. Give a hash from the log, or "last".')
+
+
+def pick(given: str, names: list[str], noun: str) -> str:
+    wanted = given.casefold()
+    same = [name for name in names if name.casefold() == wanted]
+    alike = [given] if given in names else same or [name for name in names if wanted in name.casefold()]
+    if len(alike) != 1:
+        listed = ", ".join((alike or names)[:MAX_LISTED]) or "none yet"
+        raise ValueError(
+            f"{'More than one' if alike else 'No'} {noun} is called {given}. There are: {listed}."
+        )
+    return alike[0]
+
+
+def commits(opened: Repository, options: list[str]) -> list[list[str]]:
+    """Each one's short hash, date, author and subject."""
+    fields = ("--no-mailmap", "--date=short-local", "--format=%h%x00%cd%x00%an%x00%s")
+    listed = opened.git("log", *fields, *options, "--", *([] if opened.is_whole else ["."]))
+    return [row for line in listed.split("\n") if len(row := line.split("\0")) == 4]
+
+
+def authors(opened: Repository, options: list[str]) -> list[str]:
+    rows = commits(opened, [*options, f"--max-count={COMMITS_FOR_AUTHORS}", "--branches", "--remotes"])
+    return [name for name, _ in Counter(row[2] for row in rows).most_common()]
+
+
+def limits(first: date | None, last: date | None) -> list[str]:
+    return [f"--since={first}T00:00:00"] * bool(first) + [f"--until={last}T23:59:59"] * bool(last)
+
+
+def checked_out(opened: Repository) -> str:
+    return str(opened.current_branch() or "a detached HEAD")
+
+
+def state_of(code: str) -> str:
+    if "U" in code or code in ("AA", "DD"):
+        return STATES["U"]
+    staged = "" if code[0] in " ?" else ", staged" if code[1] == " " else ", partly staged"
+    return STATES.get(code.strip()[0], "modified") + staged
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def more(count: int) -> list[str]:
+    return [f"and {count - MAX_LISTED} more"] if count > MAX_LISTED else []

@@ -1,0 +1,28 @@
+"""Running a program, and keeping only so much of what it writes."""
+
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+MAX_BYTES = 8_000_000
+
+
+def capture(argv: Sequence[str], folder: Path, env: dict[str, str] | None = None) -> tuple[int | None, str]:
+    """The exit code, or None if it was stopped for writing too much, and both outputs as one text."""
+    try:
+        child = subprocess.Popen(
+            argv,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+    except OSError as error:
+        raise ValueError(f"Could not start {argv[0]}: {error.strerror}. Is it installed?") from error
+    with child:
+        assert child.stdout
+        output = child.stdout.read(MAX_BYTES)
+        if is_cut := len(output) == MAX_BYTES:
+            child.kill()
+    return None if is_cut else child.returncode, output.decode(errors="replace").replace("\r\n", "\n")

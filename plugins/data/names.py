@@ -1,0 +1,82 @@
+"""What a table's or column's name says about it."""
+
+import re
+import unicodedata
+
+MONEY = ("revenue", "sale", "turnover", "amount", "total", "income", "profit", "spend", "cost", "value")
+QUANTITY = {"quantity", "qty", "unit", "sold"}
+IDENTIFIERS = {
+    "id",
+    "uuid",
+    "key",
+    "code",
+    "zip",
+    "postcode",
+    "phone",
+    "sku",
+    "isbn",
+    "ean",
+    "no",
+    "nr",
+    "number",
+}
+TIMES = {"date", "datetime", "timestamp", "created", "updated", "at", "on", "day", "datum"}
+
+
+def words(name: str) -> list[str]:
+    """Lower-case words in the singular: `OrderItems` gives order and item."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return [
+        re.sub(r"(?<=..[^su])s$", "", re.sub(r"(?<=...)ies$", "y", word))
+        for word in re.findall(r"[^\W_]+", spaced)
+    ]
+
+
+def slug(text: str) -> str:
+    plain = unicodedata.normalize("NFKC", text).lower().replace("%", " percent ").replace("#", " no ")
+    return re.sub(r"\W+", "_", plain).strip("_")[:60]
+
+
+def is_identifier(name: str) -> bool:
+    return bool(IDENTIFIERS.intersection(words(name)[-1:]))
+
+
+def is_time(name: str) -> bool:
+    return bool(TIMES.intersection(words(name)[-1:] + words(name)[:1])) and not is_money(name)
+
+
+def is_price(name: str) -> bool:
+    return bool({"price", "unitprice"}.intersection(words(name))) and "total" not in words(name)
+
+
+def is_quantity(name: str) -> bool:
+    return bool(words(name)) and QUANTITY.issuperset(set(words(name)) - {"order", "ordered", "item"} or {""})
+
+
+def is_money(name: str) -> bool:
+    return money_rank(name) < len(MONEY)
+
+
+def money_rank(name: str) -> int:
+    """Lower for the columns that people more often add up."""
+    named = [] if is_identifier(name) else words(name)
+    return next((rank for rank, word in enumerate(MONEY) if word in named), len(MONEY))
+
+
+def unique(names: list[str]) -> list[str]:
+    """Name the nameless by position, and number repeats."""
+    taken: dict[str, str] = {}
+    for position, name in enumerate(names, 1):
+        name = name or f"column_{position}"
+        while name.lower() in taken:
+            name += f"_{position}"
+        taken[name.lower()] = name
+    return list(taken.values())
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
