@@ -1,4 +1,4 @@
-"""Narrowing a tool's parameters, as it is loaded, to the values that exist: live choices and earlier results."""
+"""Narrowing a tool's parameters, as it is loaded, to its live choices and to earlier results."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -62,7 +62,7 @@ class Choices:
         return {name: results.get(str(arguments[name])) for name in tool.references if name in arguments}
 
     async def mismatch(self, tool: Tool, arguments: Arguments) -> str | None:
-        """A choice that is real, but not beside the call's other values. Those are then kept for a second try."""
+        """A choice that does not go with the call's other values, which are then kept for a second try."""
         for name, feed in tool.choices.items():
             earlier = {each: arguments[each] for each in needs(feed) if each in arguments}
             if name not in arguments or not earlier:
@@ -100,7 +100,7 @@ class Choices:
     async def _best(
         self, tool: Tool, name: str, values: Sequence[Value], said: Evidence, options: dict[str, list[Value]]
     ) -> list[Value]:
-        """Best first. A value counts for the words of the choices that depend on it too, as a table for its columns."""
+        """Best first. The choices that depend on a value count for it too, as columns do for a table."""
         recent = {
             m.call.arguments.get(name)
             for m in self._chat.last_turn

@@ -9,7 +9,8 @@ def _phrases(pattern: str) -> re.Pattern[str]:
 
 DISMISSAL = _phrases(
     r"^\W*(?:(?:oh|ok|okay|actually|no)\W+)*"
-    r"(?:never ?mind|forget (?:about )?(?:it|that)|cancel|stop|skip it|leave it|no,? thanks?|thanks|thank you)"
+    r"(?:never ?mind|forget (?:about )?(?:it|that)|cancel|stop|skip it|leave it"
+    r"|no,? thanks?|thanks|thank you)"
     r"(?: it| that| you)?\W*$"
 )
 NEXT_PAGE = _phrases(

@@ -12,11 +12,11 @@ _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d*\.?\d+)(?:e([+-]?\d{1,2}))?\
 _COUNTING = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
 sixteen seventeen eighteen nineteen twenty"""
 _ORDERING = "zeroth first second third fourth fifth sixth seventh eighth ninth tenth"
+_TENS = "thirty forty fifty sixty seventy eighty ninety hundred"
 _SPELLED: dict[str, float] = {
-    **{word: number for words in (_COUNTING, _ORDERING) for number, word in enumerate(words.split())},
-    **{"thirty": 30, "forty": 40, "fifty": 50, "sixty": 60, "seventy": 70, "eighty": 80, "ninety": 90},
-    **{"hundred": 100, "thousand": 1000, "dozen": 12, "half": 0.5, "couple": 2, "single": 1, "twice": 2},
-}
+    word: number for words in (_COUNTING, _ORDERING) for number, word in enumerate(words.split())
+} | dict(zip(_TENS.split(), range(30, 110, 10), strict=True))
+_SPELLED |= {"thousand": 1000, "dozen": 12, "half": 0.5, "couple": 2, "single": 1, "twice": 2}
 # What a number may be multiplied by, going by the start of the word after it.
 _SCALES = {
     r"%|percent": (0.01,),
@@ -34,10 +34,11 @@ _SCALES = {
     r"year": (12, 365),
 }
 _MOMENT = re.compile(
-    r"\b(?:to(?:day|night|morrow)|yesterday|now|noon|midnight|ago|weekend|(?:next|last|this) (?:week|month|year)"
-    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may \d|of may"
-    r"|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?|in \w+ (?:min|hour|day|week))"
-    r"s?\b|\d(?:st|nd|rd|th| ?[ap]\.?m)\b|\d:\d\d|\d[-/.]\d+[-/.]\d|\d/\d"
+    r"\b(?:to(?:day|night|morrow)|yesterday|now|noon|midnight|ago|weekend"
+    r"|(?:next|last|this) (?:week|month|year)|in \w+ (?:min|hour|day|week)"
+    r"|(?:mon|tues|wednes|thurs|fri|satur|sun)day|jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?"
+    r"|may \d|of may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)s?\b"
+    r"|\d(?:st|nd|rd|th| ?[ap]\.?m)\b|\d:\d\d|\d[-/.]\d+[-/.]\d|\d/\d"
 )
 _STEM = 5
 _FUZZY_WORDS = 400  # in a longer text, something is always close

@@ -41,7 +41,7 @@ class OwnCalls:
         return await self._found(call, ranking, query)
 
     def _checked(self, found: Ranking, made_to: bool) -> Ranking:
-        """A small model's query can stray, so one that it was made to write is checked against the request."""
+        """A small model's query can stray, so a forced one is checked against the request."""
         first = self._plan.ranking
         if not found.shortlist:
             return first if made_to else found

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pegboard.core.agent.calls import Supplies
 from pegboard.core.agent.planner import CALL_TOKENS
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.config import Config
@@ -28,8 +29,11 @@ class OkRunner:
     def is_denied(self, tool: Tool) -> bool:
         return False
 
-    async def run(self, tool: Tool, arguments: Arguments) -> Outcome:
+    async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome:
         return Outcome(True, "ok")
+
+    async def read(self, tool: Tool, arguments: Arguments) -> Outcome:
+        return Outcome(False, "No tool runs in a measurement.")
 
 
 class _ProseLimitError(Exception):

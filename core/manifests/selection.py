@@ -1,4 +1,4 @@
-"""The JMESPath expressions with which a manifest looks into a result. The library is imported on first use."""
+"""The JMESPath expressions with which a manifest looks into a result."""
 
 import json
 from typing import Any

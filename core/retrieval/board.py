@@ -14,7 +14,6 @@ from pegboard.core.retrieval.lexicon import Lexicon, Places
 from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
 
-
 # In nats. Of two tools that fit, the one more often meant needs fewer values, says what it does,
 # and is on a subject that the catalogue is about.
 REQUIRED = 1.2

@@ -38,7 +38,8 @@ CREATE TABLE entries (
 PRAGMA user_version = {VERSION};
 """
 _SET_SCHEMA = """
-CREATE VIRTUAL TABLE IF NOT EXISTS words_{0} USING fts5(names, about, parameters, tokenize='porter unicode61');
+CREATE VIRTUAL TABLE IF NOT EXISTS words_{0}
+    USING fts5(names, about, parameters, tokenize='porter unicode61');
 CREATE VIRTUAL TABLE IF NOT EXISTS asks_{0} USING fts5(example, tokenize='porter unicode61');
 CREATE VIRTUAL TABLE IF NOT EXISTS near_{0} USING vec0(signs bit[{1}]);
 """

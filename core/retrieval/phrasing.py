@@ -45,7 +45,9 @@ _DISCUSSES = _pattern(
 _QUESTION = _pattern(r"[?？]|\bplease (?:\w+ ){0,2}(?:me|your|the)\b|\b(?:need|provide) (?:your|the|you)\b")
 _SENTENCE = re.compile(r"[^.?!？。\n]+.?")
 _OPEN = _pattern(r"\b(?:what|which|when|where|who|how|your|provide|give me|tell me|specify)\b")
-_COURTESY = _pattern(r"[^.?!]*\b(?:(?:anything|something|what) else|(?:how|what) (?:can|may) i|next)\b[^.?!]*[.?!]?")
+_COURTESY = _pattern(
+    r"[^.?!]*\b(?:(?:anything|something|what) else|(?:how|what) (?:can|may) i|next)\b[^.?!]*[.?!]?"
+)
 
 
 def tidy(text: str) -> str:

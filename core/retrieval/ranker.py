@@ -77,7 +77,7 @@ class Ranker:
         return Ranking(hits[:limit], shortlist, verdict, bool(earlier))
 
     def _leaned_on(self, turn: _Turn, text: str, history: Sequence[Said]) -> list[tuple[_Turn, float]]:
-        """The turns back to the one that says what is wanted, with their weights. None for a clear request."""
+        """The turns back to the one that says what is wanted, and their weights. None for a clear request."""
         earlier = [said for said in history if said.text.strip()]
         turns: list[tuple[_Turn, float]] = []
         weight = 1.0

@@ -9,11 +9,11 @@ _WORD = re.compile(r"[^\W_]+")
 _STOP_TEXT = """
 a about after again all also am an and another any anything are as at be because been before being both but by
 can could d did do does doing don each else even ever for from further give had has have having he hello help
-her here hers hey hi him his how i if in into is it its just kindly know let like ll m may me might mine more most
-much must my myself need no nor not of ok okay on once one only or other our ours own please provide re really s
-same shall she should so some something such sure t tell than thank thanks that the their theirs them then there
-these they this those through to too us ve very want was we well were what when where whether which while who
-whom whose why will with would yes you your yours yourself
+her here hers hey hi him his how i if in into is it its just kindly know let like ll m may me might mine more
+most much must my myself need no nor not of ok okay on once one only or other our ours own please provide re
+really s same shall she should so some something such sure t tell than thank thanks that the their theirs them
+then there these they this those through to too us ve very want was we well were what when where whether which
+while who whom whose why will with would yes you your yours yourself
 """
 STOP_WORDS = frozenset(_STOP_TEXT.split())
 

@@ -38,7 +38,8 @@ def _question(approval: Approval) -> str:
     else:
         arguments = json.dumps(approval.arguments, ensure_ascii=False)
         lines = [f"{approval.tool.id} may change things. It runs:", *runs, f"  with {arguments}"]
-        lines.append("Run it? [y]es, [a]lways, [N]o: ")
+        lines += [f"  | {line}" for line in approval.preview.splitlines()]
+        lines.append(f"Run it? [y]es, {'' if approval.tool.always_ask else '[a]lways, '}[N]o: ")
     # A line break in a manifest's text could pass for a line of ours.
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 

@@ -9,6 +9,7 @@ from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import (
     CatalogueChanged,
+    ChoicesLoaded,
     Emit,
     Error,
     Event,
@@ -85,6 +86,10 @@ def _print_plainly(event: Event) -> None:
             show("")
         case ToolCall():
             arguments = json.dumps(event.arguments, ensure_ascii=False)
-            report(one_line(f"→ {event.plugin}.{event.name} {arguments}", 300))
+            report("  " * event.depth + one_line(f"→ {event.plugin}.{event.name} {arguments}", 300))
+        case ToolResult(ok=True, depth=0) if event.display:
+            show(event.display.rstrip() + "\n")
+        case ChoicesLoaded() if event.problem:
+            report(one_line(f"No choices for {event.name}'s {event.parameter}: {event.problem}", 300))
         case ToolResult(ok=False):
             report(one_line(f"✗ {event.content}", 600))

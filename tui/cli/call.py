@@ -67,9 +67,12 @@ async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: boo
     try:
         outcome = await runner.run(tool, arguments)
         if as_json:
-            _emit(ToolResult(tool.plugin, tool.name, outcome.ok, outcome.content, time.monotonic() - started))
+            result = ToolResult(
+                tool.plugin, tool.name, outcome.ok, outcome.content, time.monotonic() - started
+            )
+            _emit(msgspec.structs.replace(result, summary=outcome.summary, display=outcome.display))
         elif outcome.ok:
-            show(outcome.content)
+            show(outcome.display or outcome.summary or outcome.content)
         if not outcome.ok:
             report(outcome.content)
     finally:

@@ -5,17 +5,23 @@ from typing import cast
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Static
 
 from pegboard.core.tools import Answer, Approval
-from pegboard.tui.display import MUTED, clipped, literal
+from pegboard.tui.display import MUTED, clipped, literal, stacked
 from pegboard.tui.widgets.call_card import as_json
 
 _CHOICES: dict[str, dict[Answer, str]] = {
     "trust": {"deny": "Deny", "always": "Trust"},
     "call": {"deny": "Deny", "once": "Run once", "always": "Always allow"},
 }
+
+
+def _diff(text: str) -> Content:
+    colours = {"+": "$text-success", "-": "$text-error", "@": MUTED}
+    return stacked(*(literal(line, colours.get(line[:1], "")) for line in text.splitlines()))
 
 
 class _Choices(Horizontal):
@@ -50,6 +56,7 @@ class ApprovalDialog(ModalScreen[Answer | None]):
         trust = approval.kind == "trust"
         facts = {  # what runs comes first, so that no description can push it out of sight
             "Runs": literal("\n".join(approval.runs), "$text-warning"),
+            **({"Change": _diff(approval.preview)} if approval.preview else {}),
             "Arguments": literal(as_json(approval.arguments) if approval.arguments else "none"),
             "Manifest": literal(approval.path),
             "Tool": clipped(tool.id, "bold") + "\n" + clipped(tool.description, MUTED),
@@ -68,7 +75,8 @@ class ApprovalDialog(ModalScreen[Answer | None]):
                     yield Horizontal(Static(label, classes="label"), Static(content), classes="fact")
             with _Choices():
                 for answer, label in _CHOICES[approval.kind].items():
-                    yield Button(label, id=answer, compact=True)
+                    if trust or answer != "always" or not tool.always_ask:
+                        yield Button(label, id=answer, compact=True)
 
     def action_scroll_details(self, lines: int) -> None:
         self.query_one(_Details).scroll_relative(y=lines, animate=False)

@@ -15,6 +15,8 @@ from pegboard.tui.display import FAINT, MUTED, clipped, counted, dotted, duratio
 _CHOOSERS = {"model": "chosen by the model", "retrieval": "chosen by retrieval", "user": "chosen by you"}
 _PREVIEW_LINES = 4
 _PREVIEW_CHARACTERS = 240
+_DRAWN_LINES = 30
+_DRAWN_CELLS = 400
 
 
 def is_search(call: ToolCall | ToolResult) -> bool:
@@ -42,6 +44,7 @@ class CallCard(Widget, can_focus=True):
     def __init__(self, call: ToolCall, *, replayed: bool = False) -> None:
         super().__init__(classes="-search" if is_search(call) else "")
         self.call = call
+        self.set_class(call.depth > 0, f"-depth-{min(call.depth, 2)}")
         self.result: ToolResult | None = None
         self._chooser = "" if replayed else chooser(call)  # a stored call does not say who chose it
         self._label()
@@ -70,11 +73,12 @@ class CallCard(Widget, can_focus=True):
         ]
         lines = [dotted(*arguments) or literal("no arguments", FAINT)]
         if self.result:
-            lines += _preview(self.result)
+            lines += _drawn(self.result.display, self.size.width) or _preview(self.result)
         return stacked(*lines)
 
     def action_open(self) -> None:
-        result = self.result.content if self.result else "Still running."
+        parts = (self.result.display, self.result.content) if self.result else ("Still running.",)
+        result = "\n\n".join(filter(None, parts))
         title = f"{self.call.plugin}.{self.call.name}"
         self.post_message(self.Opened(title, f"{as_json(self.call.arguments)}\n\n{result}"))
 
@@ -83,8 +87,17 @@ class CallCard(Widget, can_focus=True):
             self.action_open()
 
 
+def _drawn(display: str, width: int) -> list[Content]:
+    """A table, a chart or a diff. Wrapping would scramble it, so long lines are cut."""
+    lines = display.rstrip().splitlines()
+    shown = [literal(line[:_DRAWN_CELLS]) for line in lines[:_DRAWN_LINES]]
+    if len(lines) > _DRAWN_LINES:
+        shown.append(literal(f"… open for all {len(lines):,} lines", FAINT))
+    return [line.truncate(width or _DRAWN_CELLS, ellipsis=True) for line in shown]
+
+
 def _preview(result: ToolResult) -> list[Content]:
-    content = result.content.strip()
+    content = (result.summary or result.content).strip()
     lines = content[:_PREVIEW_CHARACTERS].replace("\r\n", "\n").split("\n")
     style = MUTED if result.ok else "$text-error"
     shown = [

@@ -9,7 +9,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from pegboard.core import events
-from pegboard.tui.widgets.tool_rows import Row, RowMaker, TurnTools
+from pegboard.tui.widgets.tool_rows import Row, RowMaker, TurnEvent, TurnTools
 
 
 class ToolList(OptionList):
@@ -31,6 +31,7 @@ class ToolList(OptionList):
         self._turn: TurnTools | None = None
         self._likely: events.ToolsLikely | None = None
         self._pinned: frozenset[str] = frozenset()
+        self._branches: dict[str, int] = {}
         self._rows: list[Row] = []
 
     @property
@@ -43,7 +44,9 @@ class ToolList(OptionList):
                 self._likely = event if event.tools or event.near_misses else None
             case events.ToolsOffered():
                 self._turn, self._likely = TurnTools(event), None
-            case events.ToolCall() | events.ToolResult() | events.ToolsAdded() if self._turn:
+            case events.CatalogueChanged():
+                self._branches = event.branches
+            case _ if self._turn and isinstance(event, TurnEvent):
                 self._turn.record(event)
             case _:
                 return
@@ -61,7 +64,7 @@ class ToolList(OptionList):
         self._redraw()
 
     def _redraw(self) -> None:
-        maker = RowMaker(self.scrollable_content_region.width, self._pinned)
+        maker = RowMaker(self.scrollable_content_region.width, self._pinned, self._branches)
         if not maker.width:  # folded away; unfolding brings a resize
             return
         if self._likely:

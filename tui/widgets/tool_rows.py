@@ -21,7 +21,9 @@ from pegboard.tui.display import (
     stacked,
 )
 from pegboard.tui.widgets.call_card import chooser, is_search
+from pegboard.tui.widgets.tool_tree import tree_lines
 
+TurnEvent = events.ToolCall | events.ToolResult | events.ToolsAdded | events.ChoicesLoaded
 _BAR_CELLS = 8
 _ADDED_TITLES = {"search": "SEARCH", "tree": "OPENED", "unlock": "UNLOCKED"}
 
@@ -50,11 +52,22 @@ class TurnTools:
     offered: events.ToolsOffered
     additions: list[Addition] = field(default_factory=list)
     called: dict[str, bool | None] = field(default_factory=dict)  # whether it worked; None while it runs
+    choices: dict[tuple[str, str], events.ChoicesLoaded] = field(default_factory=dict)
+    opened: list[str] = field(default_factory=list)  # branches of the tree
 
-    def record(self, event: events.ToolCall | events.ToolResult | events.ToolsAdded) -> None:
+    @property
+    def walked(self) -> list[str]:
+        """The branches that were opened, and those of the tools that were called."""
+        added = [tool for addition in self.additions for tool in addition.tools or ()]
+        used = [tool.group for tool in (*self.offered.tools, *added) if tool_id(tool) in self.called]
+        return [*self.opened, *filter(None, used)]
+
+    def record(self, event: TurnEvent) -> None:
         last = self.additions[-1] if self.additions else None
         searching = last if last and last.tools is None else None
         match event:
+            case events.ChoicesLoaded():
+                self.choices[event.name, event.parameter] = event
             case events.ToolCall() if is_search(event):
                 self.additions.append(Addition("search", str(event.arguments.get("query", ""))))
             case events.ToolCall():
@@ -65,6 +78,7 @@ class TurnTools:
                 searching.tools = event.tools
             case events.ToolsAdded():
                 self.additions.append(Addition(event.why, event.query, event.tools))
+                self.opened += event.branches
             case events.ToolResult() if searching:
                 searching.tools = []
             case events.ToolResult():
@@ -75,12 +89,14 @@ class TurnTools:
 class RowMaker:
     width: int
     pinned: frozenset[str]
+    branches: dict[str, int]
     called: dict[str, bool | None] = field(default_factory=dict)
 
     def before_any_turn(self) -> Iterator[Row]:
         yield Row(heading("TOOLS", self.width))
         yield Row(literal("Start typing, and the tools that fit", FAINT))
         yield Row(literal("your request appear here.", FAINT))
+        yield from map(Row, tree_lines(self.branches, [], self.width))
 
     def draft(self, likely: events.ToolsLikely) -> Iterator[Row]:
         yield Row(heading("LIKELY", self.width, "as you type", "$text-secondary"))
@@ -94,8 +110,20 @@ class RowMaker:
             yield from self._addition(addition)
         yield Row(heading("OFFERED", self.width, took, "$text-primary"))
         yield from self._offered(offered.tools, "$primary", "No tool was offered.")
+        yield from self._choices(list(turn.choices.values()))
         added = {tool_id(tool) for addition in turn.additions for tool in addition.tools or ()}
         yield from self._near_misses([tool for tool in offered.near_misses if tool_id(tool) not in added])
+        yield from map(Row, tree_lines(self.branches, turn.walked, self.width))
+
+    def _choices(self, loaded: list[events.ChoicesLoaded]) -> Iterator[Row]:
+        if loaded:
+            yield Row(literal("\n") + heading("LIVE CHOICES", self.width))
+        for each in loaded:
+            count = "free text" if each.problem else f"{each.offered:,} of {each.total:,}"
+            name = clipped(f"{each.name}.", FAINT) + clipped(each.parameter)
+            yield Row(spread(name, literal(count, "$text-warning" if each.problem else MUTED), self.width))
+            if each.problem:
+                yield Row(literal("  ") + clipped(each.problem, FAINT, 2 * self.width))
 
     def _offered(self, tools: list[OfferedTool], colour: str, otherwise: str) -> Iterator[Row]:
         for tool in tools:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
 from textual.containers import VerticalScroll
 from textual.widget import Widget
 
@@ -50,7 +51,8 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._write(Reply, message.text)
             case messages.Result(call=call):
                 card = CallCard(events.ToolCall(call.plugin, call.name, call.arguments), replayed=True)
-                card.finish(events.ToolResult(call.plugin, call.name, message.ok, message.content))
+                result = events.ToolResult(call.plugin, call.name, message.ok, message.content)
+                card.finish(replace(result, summary=message.summary, display=message.display))
                 self._add(card)
 
     def begin_turn(self, request: str) -> None:
@@ -82,7 +84,7 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._cards.append(CallCard(event))
                 self._add(self._cards[-1])
             case events.ToolResult() if self._cards:
-                self._cards.pop(0).finish(event)
+                self._cards.pop().finish(event)  # a sub-agent's calls end before its own
             case events.Notice() | events.Error():
                 writing = self._writing  # a note from the background does not split a reply
                 self._add(Note(event.message, event.hint, error=isinstance(event, events.Error)))

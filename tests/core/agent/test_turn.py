@@ -80,8 +80,19 @@ async def test_small_talk_is_offered_nothing(folder, model):
 
 
 async def test_the_right_tool_among_hundreds_is_there_without_a_search(folder, model):
-    things = "invoice ticket sensor album recipe flight parcel lesson patient vehicle".split()
-    parts = "owner status price history label".split()
+    things = [
+        "invoice",
+        "ticket",
+        "sensor",
+        "album",
+        "recipe",
+        "flight",
+        "parcel",
+        "lesson",
+        "patient",
+        "vehicle",
+    ]
+    parts = ["owner", "status", "price", "history", "label"]
     crowd = [
         {
             "name": f"{verb}_{thing}_{part}",

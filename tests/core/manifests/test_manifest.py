@@ -125,7 +125,7 @@ def test_yaml_tools_can_share_fields():
         (entry(http={"url": "http://{x}/a"}, takes="x"), "may not choose the host"),
         (entry(http={"url": "file:///a"}), "must start with http"),
         (entry(python="a.py"), "a file and a function"),
-        (entry(agent={}), "not supported"),
+        (entry(agent={}), "needs a `tools`"),
         (entry(effect="maybe"), "effect"),
         (entry(timeout=0), "timeout"),
         (entry(parameters={"city": {"type": "string"}}), "under `properties`"),
