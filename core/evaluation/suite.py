@@ -56,7 +56,9 @@ class Case(Struct, frozen=True):
 
     @property
     def part(self) -> Literal["tune", "test"]:
-        return "test" if hashlib.sha256(str(self.dialogue or self.id).encode()).digest()[0] & 1 else "tune"
+        # Salted, because a suite may itself have been sampled by the hash of its ids.
+        digest = hashlib.sha256(f"part {self.dialogue or self.id}".encode()).digest()
+        return "test" if digest[0] & 1 else "tune"
 
     def accepted_for(self, gold: str) -> set[str]:
         return {gold, *self.equivalents.get(gold, ()), *self.also_ok}

@@ -120,6 +120,7 @@ def _steered(places: Places, scores: Floats, named: Sequence[int], opinions: dic
     scores = scores.copy()
     for place, opinion in opinions.items():
         scores[places == place] += LESSON_NATS * opinion
+    scores[np.isin(places, [place for place, opinion in opinions.items() if opinion <= -1])] -= LESSON_NATS
     picked = [place for place, opinion in opinions.items() if opinion > 1]
     for leaders in ([place for place in named if opinions.get(place, 0) >= -1], picked):
         if (leading := np.isin(places, leaders)).any():
