@@ -16,6 +16,7 @@ MAX_BARS = 26
 MAX_LABEL = 24
 LINE_HEIGHT = 10
 LISTED_LINES = 12
+LARGEST = 1e300  # scaling a larger number would overflow
 EIGHTHS = " ▏▎▍▌▋▊▉"
 BRAILLE_DOTS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 PERIOD = re.compile(r"\d{4}(-[QW]?\d\d?(-\d\d.*)?)?")
@@ -28,7 +29,7 @@ class Point:
     text: str
 
 
-def chart(rows: Any, kind: str = "") -> dict[str, str]:
+def chart(rows: Any = None, kind: str = "") -> dict[str, str]:
     title, points = series(rows)
     is_time = sum(not PERIOD.fullmatch(point.label) for point in points) <= 1
     kind = kind or ("line" if is_time and len(points) > MAX_BARS else "bar")
@@ -66,7 +67,7 @@ def series(result: Any) -> tuple[str, list[Point]]:
 
 
 def number(value: Any) -> float | None:
-    return value if type(value) in (int, float) and math.isfinite(value) else None
+    return value if type(value) in (int, float) and abs(value) < LARGEST else None
 
 
 def spelled(values: list[float | None]) -> list[str]:
@@ -95,7 +96,7 @@ def bars(points: list[Point]) -> list[str]:
     room = WIDTH - label_width - text_width - 4
     values = [point.value or 0 for point in shown]
     low, high = min(0, *values), max(0, *values)
-    scale = (room - (low < 0)) / ((high - low) or 1)
+    scale = (room - 2 * (low < 0)) / max(high - low, 1 / LARGEST)
     left = math.ceil(-low * scale)
     lines = []
     for point, value in zip(shown, values, strict=True):

@@ -44,10 +44,10 @@ def _span(words: str, today: date) -> tuple[date, date]:
     # What the words leave open is filled from each end of a year, which gives both ends of "March".
     words = words.removeprefix("last ")
     if re.fullmatch(r"[a-z]+day", words):
-        day = parser.parse(words, datetime(today.year, today.month, today.day) - timedelta(6)).date()
+        day = parser.parse(words, default=datetime(today.year, today.month, today.day) - timedelta(6)).date()
         return day, day
     for year in (today.year, today.year - 1):
-        first, last = (parser.parse(words, datetime(year, *end)).date() for end in ((1, 1), (12, 31)))
+        first, last = (parser.parse(words, default=datetime(year, *end)).date() for end in ((1, 1), (12, 31)))
         if first <= today:
             break
     return first, last

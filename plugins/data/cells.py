@@ -1,4 +1,4 @@
-"""Reading a column's cells as numbers, dates or text. What could be read two ways stays text, with the reason."""
+"""Reading a column's cells as numbers, dates or text. What is ambiguous stays text, with the reason."""
 
 import re
 import unicodedata
@@ -134,6 +134,7 @@ def typed(
     except DoubtError as doubt:
         read, reader.column.problem = {}, str(doubt)
     if not read:
+        reader.column.note = reader.near_repeat()
         return reader.column, [None if cell == "" else as_text(cell) for cell in cells]
     if missing:
         reader.column.note = f"{reader.place(min(missing))}: such cells count as empty."
@@ -143,6 +144,7 @@ def typed(
 def as_text(cell: Cell) -> str:
     if not isinstance(cell, str):
         return f"{cell:.15g}" if isinstance(cell, float) else str(cell)
+    cell = unicodedata.normalize("NFC", cell)
     return re.sub(r"""^="([^"]*)"$|^'(?=[-=+@])""", r"\1", cell) if cell[0] in "='" else cell
 
 
@@ -162,6 +164,16 @@ class ColumnReader:
 
     def place(self, cell: Cell) -> str:
         return f'Row {self.lines[self.cells.index(cell)]} has "{one_line(str(cell), 30)}" in {self.name}'
+
+    def near_repeat(self) -> str:
+        """Case can matter, as in codes, so two spellings are reported and not merged."""
+        seen: dict[str, str] = {}
+        for cell in self.present[:1000]:
+            text = as_text(cell)
+            first = seen.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+            if first != text:
+                return f'{self.place(cell)}, which counts apart from "{one_line(first, 30)}".'
+        return ""
 
     def is_mostly(self, readable: Sequence[object]) -> bool:
         return 2 * sum(map(bool, readable)) > len(readable)

@@ -85,7 +85,7 @@ def more_rows(rows: Result) -> Result:
     return pages.result_of(rows["sql"], rows["title"], rows["next"])
 
 
-def save_csv(rows: Result, path: str = "") -> str:
+def save_csv(rows: Any = None, path: str = "") -> str:
     file = new_file(path)
     saved = checked(rows)["rows"]
     if rows["offset"] or not rows["complete"]:

@@ -24,8 +24,16 @@ PERIODS = {
 FUNCTIONS = {"sum": "sum({})", "average": "round(avg({}), 4)", "highest": "max({})", "lowest": "min({})"}
 SYNONYMS = {
     **{f"{period}ly": period for period in PERIODS},
-    **{"daily": "day", "annual": "year", "total": "sum", "avg": "average", "mean": "average"},
-    **{"max": "highest", "maximum": "highest", "min": "lowest", "minimum": "lowest", "number": "count"},
+    "daily": "day",
+    "annual": "year",
+    "total": "sum",
+    "avg": "average",
+    "mean": "average",
+    "max": "highest",
+    "maximum": "highest",
+    "min": "lowest",
+    "minimum": "lowest",
+    "number": "count",
 }
 NOT_ADDED = {
     "price",
@@ -82,8 +90,8 @@ def fields_of(table: Table) -> list[Field]:
             if len(reached) <= MAX_LOOKUPS and all(other is not each for each, _, _ in reached):
                 here, there = identifier(current.source.name), identifier(other.source.name)
                 join = f"LEFT JOIN {there} ON {here}.{identifier(column)} = {there}.{identifier(key)}"
-                role = [word for word in words(column) if word != "id"] or words(other.source.name)
-                reached.append((other, (*joins, join), "_".join(role)))
+                named = [word for word in words(column) if word != "id"] or words(other.source.name)
+                reached.append((other, (*joins, join), "_".join(named)))
     fields: dict[str, Field] = {}
     for current, joins, role in reached:
         prefix = f"{identifier(current.source.name)}." if len(reached) > 1 else ""
@@ -96,7 +104,7 @@ def fields_of(table: Table) -> list[Field]:
 
 
 def lookups(table: Table, listed: list[sources.Source]) -> list[tuple[str, Table, str]]:
-    """Declared foreign keys, and columns like customer_id beside a table of customers. The key must be unique."""
+    """Declared foreign keys, and columns like customer_id beside a table of customers, to a unique key."""
     here = table.source
     declared = readers.foreign_keys(here.path, here.part)
     near = [
@@ -117,9 +125,8 @@ def lookups(table: Table, listed: list[sources.Source]) -> list[tuple[str, Table
         key = next((each for each in other.columns if words(each.name) in keys), None)
         if other is not table and key and key.sql_type == column.sql_type:
             name = identifier(key.name)
-            if asked(other, f"SELECT count({name}) = count(DISTINCT {name}) FROM {identifier(source.name)}")[
-                0
-            ][0]:
+            is_unique = f"SELECT count({name}) = count(DISTINCT {name}) FROM {identifier(source.name)}"
+            if asked(other, is_unique) == [[True]]:
                 found.append((column.name, other, key.name))
     return found
 
@@ -184,7 +191,8 @@ def measures(fields: list[Field]) -> dict[str, Offer]:
     ):
         product = Offer(f"{quantity.sql} * {price.sql}", "revenue", (quantity, price))
         numbers = {f"revenue ({quantity.name} * {price.name})": product, **numbers}
-    likely, others = [], []
+    likely: list[tuple[str, Offer]] = []
+    others: list[tuple[str, Offer]] = []
     for name, number in numbers.items():
         is_added = number.alias == "revenue" or not NOT_ADDED.intersection(words(name))
         for function, sql in FUNCTIONS.items():
@@ -207,8 +215,8 @@ def filters(fields: list[Field]) -> dict[str, Offer]:
     months = {}
     for each in [each for each in fields if each.column.sql_type in ("DATE", "TIMESTAMP")][:2]:
         name, table = identifier(each.column.name), identifier(each.table.source.name)
-        sql = f"SELECT DISTINCT year({name}), month({name}) FROM {table} WHERE {name} IS NOT NULL ORDER BY ALL DESC"
-        for year, month in asked(each.table, sql):
+        sql = f"SELECT DISTINCT year({name}), month({name}) FROM {table} WHERE {name} IS NOT NULL"
+        for year, month in asked(each.table, f"{sql} ORDER BY ALL DESC"):
             offers[f"{each.name} in {year}"] = Offer(f"year({each.sql}) = {year}", "", (each,))
             in_month = f"{PERIODS['month'].format(each.sql)} = '{year:04}-{month:02}'"
             months[f"{each.name} in {calendar.month_name[month]} {year}"] = Offer(in_month, "", (each,))
@@ -256,6 +264,8 @@ def pick(given: str, offers: dict[str, Offer], noun: str) -> str:
 
 def aggregation(table: Table, group_by: str, measure: str, condition: str) -> tuple[str, str]:
     """The SQL, and what it gives in words."""
+    if not table.count:
+        raise ValueError(f"{table.source.place} has column names but no rows.")
     fields = fields_of(table)
     groups, numbers, conditions = groupings(fields), measures(fields), filters(fields)
     group_by = NO_GROUP if group_by.lower() in ("", "none") else pick(group_by, groups, "grouping")

@@ -83,7 +83,7 @@ def read_text(content: bytes, whole: bool = True, limit: int | None = None) -> G
             check_size(count := count + len(cells))
     except csv.Error as error:
         raise ValueError(f"Row {len(rows) + 1} cannot be read: {error}. Is a quote left open?") from error
-    if whole and rows and text.count('"') % 2 and re.search("[\r\n]", "".join(map(str, rows[-1][1][-1:]))):
+    if whole and rows and text.count('"') % 2 and re.search("[\r\n]", "".join(cells[-1:])):
         raise ValueError(f"Row {len(rows)} opens a quote that is never closed.")
     grid = table_in(rows)
     grid.separator = separator

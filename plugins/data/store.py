@@ -221,6 +221,6 @@ def kind_of(sql_type: str) -> str:
 def plain(value: Any) -> Any:
     """A value that JSON can hold."""
     if isinstance(value, float | Decimal) and math.isfinite(value):
-        is_whole = value == int(value) and abs(value) < 1e18
+        is_whole = value == int(value) and abs(int(value)) < 10**18
         return int(value) if is_whole else float(f"{value:.15g}")
     return value if value is None or isinstance(value, int | str) else str(value)

@@ -122,8 +122,8 @@ async def test_no_program_of_the_repository_runs(shop, call, tmp_path):
     program.chmod(0o755)
     write_files(shop, {".gitattributes": "* filter=a=b.c diff=d\n", "src/app.py": "rate = 2\n"})
     os.utime(shop / "README.md", (1, 1))
-    keys = "core.pager core.fsmonitor diff.external diff.d.textconv diff.d.command filter.a=b.c.clean gpg.program"
-    for key in keys.split():
+    keys = "core.pager core.fsmonitor diff.external diff.d.textconv diff.d.command filter.a=b.c.clean"
+    for key in [*keys.split(), "gpg.program"]:
         git(shop, "config", key, str(program))
     git(shop, "config", "filter.a=b.c.required", "true")
     for tool, arguments in [

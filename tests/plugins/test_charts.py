@@ -1,0 +1,43 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from pegboard.plugins.charts.charts import WIDTH, chart
+
+ROWS = {"columns": ["month", "revenue"], "rows": [["2025-01", 1000], ["2025-02", 500.5], ["2025-03", 2000]]}
+
+
+def test_bars_are_to_scale_beside_their_numbers():
+    title, _, *bars = chart(ROWS)["display"].splitlines()
+    assert title == "Revenue by month"
+    assert [bar.split()[1] for bar in bars] == ["1,000.0", "500.5", "2,000.0"]
+    assert [bar.count("█") for bar in bars] == [27, 13, 54]
+
+
+def test_a_line_lists_its_numbers():
+    drawn = chart(ROWS, "line")
+    assert "2,000.0 ┤" in drawn["display"]
+    assert "2025-02    500.5" in drawn["display"]
+    assert "line chart of revenue by month: the highest is 2025-03 (2,000.0)" in drawn["summary"]
+
+
+def test_a_loss_points_left_and_a_label_stays_text():
+    loss, gain = chart([{"k": "\x1b[31m", "v": -1}, {"k": "b", "v": 1}])["display"].splitlines()[2:]
+    assert loss.startswith("\\x1b[31m")
+    assert loss.endswith("█│")
+    assert "│█" in gain
+
+
+@pytest.mark.parametrize("rows", [None, "text", [], [[1]], [["a", "b"]]])
+def test_what_cannot_be_drawn(rows):
+    with pytest.raises(ValueError, match="number"):
+        chart(rows)
+
+
+@given(
+    st.lists(st.tuples(st.text(), st.floats(-1e299, 1e299)).map(list), min_size=1),
+    st.sampled_from(["bar", "line"]),
+)
+def test_any_rows_fit_the_width(rows, kind):
+    assert max(map(cell_len, chart(rows, kind)["display"].split("\n"))) <= WIDTH
