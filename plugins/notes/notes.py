@@ -1,0 +1,144 @@
+"""The notes plugin's tools. Only `add_note` changes a note."""
+
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core import kit
+from pegboard.plugins.documents.document import MAX_BYTES, read
+from pegboard.plugins.notes import shelf
+from pegboard.plugins.notes.additions import addition
+from pegboard.plugins.notes.passages import passages_of
+
+PAGE = 3
+AROUND = 2  # passages on each side
+QUICK_SECONDS = 0.25
+MAX_TERMS = 32  # with the manifest's examples, as many as retrieval takes
+MAX_TERM = 200
+TITLES_A_TERM = 8
+_PLACES = (r"first|\b1\b", r"second|\b2\b", r"third|\b3\b")
+# Every project has these, and a request that names one wants the file, not a search.
+_NOT_NOTES = re.compile(r"(?i)(?:readme|licen[sc]e|changelog|contributing|requirements|constraints|cmake)")
+
+
+class Quote(Struct):
+    file: str
+    line: int
+    heading: str
+    text: str
+
+
+class Found(Struct):
+    version: Literal[1]
+    query: str
+    passages: list[Quote]
+    next: int = 0
+    more: bool = False
+    summary: str = ""
+
+
+def search_notes(query: str) -> Any:
+    if not (wanted := kit.one_line(kit.unquoted(query), 500)):
+        raise ValueError("Say what to look for in the notes.")
+    return page(wanted, 0)
+
+
+def more_notes(found: Any) -> Any:
+    if not (last := checked(found)).more:
+        raise ValueError("There are no more matches.")
+    return page(last.query, last.next)
+
+
+def page(query: str, start: int) -> Any:
+    from pegboard.plugins.notes.ranking import ranked  # numpy is slow to import
+
+    hits, remarks = ranked(query)
+    quotes = [Quote(kit.shown(path), *passage) for path, passage in hits[start : start + PAGE]]
+    left = max(len(hits) - start - PAGE, 0)
+    said = list(map(cited, quotes)) or [f'I found nothing{" more" * bool(start)} on "{query}" in the notes.']
+    said += [f"There {'is 1 more match' if left == 1 else f'are {left} more matches'}."] * bool(left)
+    summary = "\n\n".join(said + remarks)
+    return msgspec.to_builtins(Found(1, query, quotes, start + PAGE, bool(left), summary))
+
+
+def cited(quote: Quote) -> str:
+    under = f', under "{quote.heading}"' if quote.heading else ""
+    return f"{quote.file} says{under}:\n{quote.text}"
+
+
+def read_context(found: Any, which: str = "") -> Any:
+    last = checked(found)
+    quote = chosen(last, which)
+    path = kit.locate(quote.file, folder=False)
+    if not (passages := passages_of(read(path))):
+        raise ValueError(f"{quote.file} is empty now.")
+    # The note may have been edited since the search.
+    nearness = [(each.text != quote.text, abs(each.line - quote.line)) for each in passages]
+    at = nearness.index(min(nearness))
+    around = passages[max(at - AROUND, 0) : at + AROUND + 1]
+    lines, heading = [f"{kit.shown(path)} says, from line {around[0].line}:"], ""
+    for passage in around:
+        lines += [f"{passage.heading}:"] * (passage.heading not in ("", heading)) + [passage.text]
+        heading = passage.heading
+    quotes = [quote, *(each for each in last.passages if each != quote)]
+    return msgspec.to_builtins(Found(1, last.query, quotes, summary="\n".join(lines)))
+
+
+def expand_note(found: Any, which: str = "") -> str:
+    path = kit.locate(chosen(checked(found), which).file, folder=False)
+    text = kit.read_text(path, MAX_BYTES + 1)
+    cut = f"\n[Cut at {MAX_BYTES:,} characters.]" * (len(text) > MAX_BYTES)
+    return f"{kit.shown(path)} says:\n{text[:MAX_BYTES].strip()}{cut}"
+
+
+def checked(found: Any) -> Found:
+    try:
+        return msgspec.convert(found, Found)
+    except msgspec.ValidationError as error:
+        raise ValueError("That is not the result of a search. Search the notes first.") from error
+
+
+def chosen(found: Found, which: str) -> Quote:
+    """By its place or by words of its source. Anything else, such as "the whole thing", means the best."""
+    if not found.passages:
+        raise ValueError("That search found nothing to show.")
+    wanted = set(kit.keywords(which))
+    shared = [
+        len(wanted & set(kit.keywords(f"{q.file} {q.heading}")) - {"md", "txt"}) for q in found.passages
+    ]
+    if not any(shared):
+        places = (at for at, place in enumerate(_PLACES) if re.search(place, which.lower()))
+        if (at := next(places, -1 if "last" in wanted else 0)) >= len(found.passages):
+            raise ValueError(f"There is no passage {at + 1}: the search showed {len(found.passages)}.")
+        return found.passages[at]
+    return found.passages[shared.index(max(shared))]
+
+
+def show_addition(text: str, title: str = "") -> str:
+    file, lines, _ = addition(text, title)
+    return "\n".join([f"--- {kit.shown(file)}", f"+++ {kit.shown(file)}", *(f"+{line}" for line in lines)])
+
+
+def add_note(text: str, title: str = "") -> str:
+    file, _, content = addition(text, title)
+    kit.write_atomically(file, content)
+    return f'Noted in {kit.shown(file)}: "{kit.one_line(text, 200)}"'
+
+
+def note_titles() -> dict[str, list[str]]:
+    """The phrases by which retrieval knows that a request is about these notes."""
+    notes, _ = shelf.listed(shelf.folder(), QUICK_SECONDS)
+    paths = [note.path for note in notes if not _NOT_NOTES.match(note.path.name)]
+    # In the order of the alphabet, so that saving a note does not make retrieval embed every phrase again.
+    topics = sorted(set(filter(None, map(topic_of, paths[: MAX_TERMS * TITLES_A_TERM]))))
+    groups = (topics[start::MAX_TERMS] for start in range(min(len(topics), MAX_TERMS)))
+    return {"terms": [kit.one_line(f"notes on {', '.join(group)}", MAX_TERM) for group in groups]}
+
+
+def topic_of(path: Path) -> str:
+    """The words of the title and of the file's name, without dates."""
+    words = shelf.plain(f"{shelf.title_of(path)} {path.stem}").split()
+    return " ".join(dict.fromkeys(word for word in words if not word.isdigit()))

@@ -1,0 +1,53 @@
+"""A note cut into passages short enough to embed whole and to quote."""
+
+import itertools
+import textwrap
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from pegboard.plugins.documents.document import Document
+
+MAX_CHARACTERS = 500  # about the embedder's 160 tokens, with the title
+
+
+class Passage(NamedTuple):
+    line: int  # its first, from 1
+    heading: str
+    text: str
+
+
+def passages_of(document: Document) -> list[Passage]:
+    """No passage crosses a heading, and a paragraph is split only if it is too long alone."""
+    sections = document.sections
+    opening_end = sections[0].start if sections else len(document.lines)
+    found = list(_packed(document, "", document.start, opening_end))
+    for section in sections:
+        own = list(_packed(document, section.title, section.body, section.own_end))
+        is_all_it_says = not own and section.own_end == section.end
+        found += [Passage(section.start + 1, "", section.title)] if is_all_it_says else own
+    return found
+
+
+def _packed(document: Document, heading: str, start: int, end: int) -> Iterator[Passage]:
+    first, text = 0, ""
+    for line, piece in _pieces(document, start, end):
+        if text and len(text) + len(piece) >= MAX_CHARACTERS:
+            yield Passage(first, heading, text)
+            text = ""
+        first, text = (first, f"{text}\n{piece}") if text else (line, piece)
+    if text:
+        yield Passage(first, heading, text)
+
+
+def _pieces(document: Document, start: int, end: int) -> Iterator[tuple[int, str]]:
+    """Paragraphs; of a long one, its lines; of a long line, its parts."""
+    numbered = enumerate((text.rstrip() for text in document.texts(start, end)), start + 1)
+    for has_text, group in itertools.groupby(numbered, key=lambda pair: bool(pair[1])):
+        if not has_text:
+            continue
+        lines = list(group)
+        paragraph = "\n".join(text for _, text in lines)
+        if len(paragraph) <= MAX_CHARACTERS:
+            yield lines[0][0], paragraph
+        else:
+            yield from ((line, part) for line, text in lines for part in textwrap.wrap(text, MAX_CHARACTERS))
