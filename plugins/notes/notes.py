@@ -46,7 +46,7 @@ def search_notes(query: str) -> Any:
     return page(wanted, 0)
 
 
-def more_notes(found: Any) -> Any:
+def more_notes(found: Any = None) -> Any:
     if not (last := checked(found)).more:
         raise ValueError("There are no more matches.")
     return page(last.query, last.next)
@@ -69,7 +69,7 @@ def cited(quote: Quote) -> str:
     return f"{quote.file} says{under}:\n{quote.text}"
 
 
-def read_context(found: Any, which: str = "") -> Any:
+def read_context(found: Any = None, which: str = "") -> Any:
     last = checked(found)
     quote = chosen(last, which)
     path = kit.locate(quote.file, folder=False)
@@ -87,7 +87,7 @@ def read_context(found: Any, which: str = "") -> Any:
     return msgspec.to_builtins(Found(1, last.query, quotes, summary="\n".join(lines)))
 
 
-def expand_note(found: Any, which: str = "") -> str:
+def expand_note(found: Any = None, which: str = "") -> str:
     path = kit.locate(chosen(checked(found), which).file, folder=False)
     text = kit.read_text(path, MAX_BYTES + 1)
     cut = f"\n[Cut at {MAX_BYTES:,} characters.]" * (len(text) > MAX_BYTES)
