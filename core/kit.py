@@ -1,4 +1,4 @@
-"""What plugin scripts can ask of Pegboard: the folders that they may reach, their settings, the embedder.
+"""What plugin scripts can ask of Pegboard: the folders in reach, their settings, the embedder, HTTP.
 
 It is light to import. Failures are `ValueError`s, whose message a tool passes on as it is.
 """
@@ -23,6 +23,7 @@ from pegboard.core.retrieval.words import keywords as keywords
 from pegboard.core.text import one_line as one_line
 
 if TYPE_CHECKING:
+    from pegboard.core.egress.client import Egress, Reply
     from pegboard.core.models.choice import EmbeddingModel
     from pegboard.core.retrieval.embedder import Embedder
 
@@ -144,6 +145,37 @@ def cache_folder(plugin: str) -> Path:
 
 def is_offline() -> bool:
     return os.environ.get(OFFLINE_VARIABLE) == "1"
+
+
+def check_online(host: str) -> None:
+    """Under `--offline`, refuse any host but this machine."""
+    from pegboard.core.egress.client import is_loopback
+
+    if is_offline() and not is_loopback(host):
+        raise ValueError("--offline allows no host but this machine.")
+
+
+async def http_get(url: str, limit: int) -> "Reply":
+    """A GET by the rules of `http` tools, for an address that the user chose. It stops past `limit` bytes."""
+    import asyncio
+
+    import httpx
+
+    try:
+        request = httpx.Request("GET", url, headers={"User-Agent": "pegboard"})
+        return await _egress(is_offline(), asyncio.get_running_loop()).send(request, limit)
+    except httpx.InvalidURL as error:
+        raise ValueError(f"That is not a web address: {error}") from error
+    except PegboardError as error:
+        raise ValueError(error.message) from error
+
+
+@functools.lru_cache(maxsize=1)
+def _egress(offline: bool, _loop: object) -> "Egress":
+    """Kept, since making one reads every root certificate. Its connections belong to one event loop."""
+    from pegboard.core.egress.client import Egress
+
+    return Egress(offline)
 
 
 def embedder() -> "Embedder | None":
