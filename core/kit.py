@@ -78,7 +78,12 @@ def walk(deadline: float, start: Path | None = None) -> Iterator[Path]:
 
     It enters no link, no hidden folder and none of `NOT_SEARCHED`.
     """
-    return (path for _, path in _levels(deadline, start))
+    return map(Path, walk_names(deadline, start))
+
+
+def walk_names(deadline: float, start: Path | None = None) -> Iterator[str]:
+    """`walk`, as text: making a `Path` costs more than finding it."""
+    return (name for _, name in _levels(deadline, start))
 
 
 def shown(path: Path) -> str:
@@ -217,7 +222,8 @@ def _nearest_named(name: str, folder: bool) -> list[Path]:
     ending = "/" + bare.removeprefix("./").strip("/")
     found: list[Path] = []
     found_at = None
-    for level, path in _levels(time.monotonic() + SEARCH_SECONDS, None):
+    for level, place in _levels(time.monotonic() + SEARCH_SECONDS, None):
+        path = Path(place)
         if found and level != found_at:
             break
         if path.as_posix().lower().endswith((ending, ending + path.suffix.lower())) and (
@@ -228,12 +234,12 @@ def _nearest_named(name: str, folder: bool) -> list[Path]:
     return found
 
 
-def _levels(deadline: float, start: Path | None) -> Iterator[tuple[int, Path]]:
+def _levels(deadline: float, start: Path | None) -> Iterator[tuple[int, str]]:
     """Paths with their depth. An added folder counts as lying in the working folder."""
-    first, *added = [start] if start else folders()
+    first, *added = map(str, [start] if start else folders())
     yield from ((0, root) for root in added)
     waiting = deque([(0, first), *((1, root) for root in added)])
-    roots = {os.fspath(root) for root in (first, *added)}
+    roots = {first, *added}
     while waiting and time.monotonic() < deadline:
         depth, folder = waiting.popleft()
         try:
@@ -243,7 +249,7 @@ def _levels(deadline: float, start: Path | None) -> Iterator[tuple[int, Path]]:
         for entry in entries:
             if entry.path in roots or (entry.is_symlink() and not is_inside(Path(entry))):
                 continue
-            yield depth, Path(entry)
+            yield depth, entry.path
             searched = entry.name[0] != "." and entry.name not in NOT_SEARCHED
             if searched and entry.is_dir(follow_symlinks=False):
-                waiting.append((depth + 1, Path(entry)))
+                waiting.append((depth + 1, entry.path))

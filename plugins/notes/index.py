@@ -52,7 +52,7 @@ class Index:
 
     def follow(self, notes: Sequence[shelf.Note]) -> list[str]:
         """Read the notes that changed and forget those that went. Returns why some are not searched."""
-        present = {os.fsencode(note.path): note for note in notes}
+        present = {os.fsencode(note.place): note for note in notes}
         with self._db:
             known = dict(self._rows("SELECT path, stamp FROM files"))
             stale = [key for key, stamp in known.items() if key not in present or present[key].stamp != stamp]
@@ -117,7 +117,7 @@ class Index:
         return 0
 
     def _add(self, note: shelf.Note) -> int:
-        key, passages, problem = os.fsencode(note.path), [], ""
+        key, passages, problem = os.fsencode(note.place), [], ""
         try:
             if note.path.stat().st_size > MAX_BYTES:
                 raise ValueError(f"{kit.shown(note.path)} is over the limit of {MAX_BYTES // 1000} kB.")

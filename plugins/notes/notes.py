@@ -1,6 +1,7 @@
 """The notes plugin's tools. Only `add_note` changes a note."""
 
 import re
+from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
@@ -131,9 +132,9 @@ def add_note(text: str, title: str = "") -> str:
 def note_titles() -> dict[str, list[str]]:
     """The phrases by which retrieval knows that a request is about these notes."""
     notes, _ = shelf.listed(shelf.folder(), QUICK_SECONDS)
-    paths = [note.path for note in notes if not _NOT_NOTES.match(note.path.name)]
+    paths = (path for note in notes if not _NOT_NOTES.match((path := note.path).name))
     # In the order of the alphabet, so that saving a note does not make retrieval embed every phrase again.
-    topics = sorted(set(filter(None, map(topic_of, paths[: MAX_TERMS * TITLES_A_TERM]))))
+    topics = sorted(set(filter(None, map(topic_of, islice(paths, MAX_TERMS * TITLES_A_TERM)))))
     groups = (topics[start::MAX_TERMS] for start in range(min(len(topics), MAX_TERMS)))
     return {"terms": [kit.one_line(f"notes on {', '.join(group)}", MAX_TERM) for group in groups]}
 

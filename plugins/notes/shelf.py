@@ -5,8 +5,8 @@ import re
 import stat
 import time
 import unicodedata
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from pegboard.core import kit
 from pegboard.plugins.documents.document import FRONT_MATTER, SUFFIXES
@@ -18,11 +18,14 @@ _DECLARED = re.compile(r"(?im)^title[ \t]*[:=][ \t]*(\S.*)")
 _HEADING = re.compile(r"\s*(?:#[ \t]+(.+?)[ \t#]*\n|(.+)\n=+[ \t]*\n)")
 
 
-@dataclass(frozen=True)
-class Note:
-    path: Path
+class Note(NamedTuple):
+    place: str  # text, since thousands are listed at every search
     changed: int
     stamp: str  # differs whenever the content may
+
+    @property
+    def path(self) -> Path:
+        return Path(self.place)
 
 
 def folder() -> Path:
@@ -46,19 +49,19 @@ def listed(root: Path, seconds: float) -> tuple[list[Note], list[str]]:
     deadline = time.monotonic() + seconds
     found: dict[tuple[int, int], Note] = {}  # a file with two names counts once
     limits = []
-    for path in kit.walk(deadline, root):
-        if path.name[0] == "." or not path.name.lower().endswith(SUFFIXES):
+    for place in kit.walk_names(deadline, root):
+        if not place.lower().endswith(SUFFIXES) or place.rpartition(os.sep)[2][0] == ".":
             continue
         if len(found) == MAX_FILES:
             limits.append(f"Only {MAX_FILES:,} notes were searched. To search fewer, set {SETTING}.")
             break
         try:
-            about = path.stat()
+            about = os.stat(place)  # noqa: PTH116
         except OSError:  # a broken link, or just deleted
             continue
         if stat.S_ISREG(about.st_mode):
             stamp = f"{about.st_mtime_ns} {about.st_ctime_ns} {about.st_size}"
-            found.setdefault((about.st_dev, about.st_ino), Note(path, about.st_mtime_ns, stamp))
+            found.setdefault((about.st_dev, about.st_ino), Note(place, about.st_mtime_ns, stamp))
     if time.monotonic() >= deadline:
         limits.append(f"Looking for notes stopped after {seconds:g} s. To look in less, set {SETTING}.")
     return sorted(found.values(), key=lambda note: -note.changed), limits
