@@ -30,9 +30,10 @@ class Sources(Struct, frozen=True):
     """Where a call's values may come from."""
 
     request: str
-    earlier: Sequence[str] = ()  # requests, results and notes, newest first
+    earlier: Sequence[str] = ()  # requests and results, newest first
     last_call: Arguments = {}  # of the same tool
     answering: bool = False  # the request answers our question about this call
+    notes: Sequence[str] = ()  # such as the working folder, which fills no optional value
 
 
 def ground(arguments: Arguments, definition: Definition, sources: Sources) -> Grounded:
@@ -84,7 +85,8 @@ class _Judge:
         self._schemas: dict[str, Schema] = definition.parameters["properties"]
         self._answering = sources.answering
         self._said = Evidence(sources.request)
-        self._known = Evidence("\n".join([sources.request, *sources.earlier]))
+        self._in_chat = Evidence("\n".join([sources.request, *sources.earlier]))
+        self._known = Evidence("\n".join([sources.request, *sources.notes, *sources.earlier]))
         self._tool_name = Evidence(definition.name)
         self._about_tool = Evidence(f"{definition.name} {definition.description}")
 
@@ -158,7 +160,7 @@ class _Judge:
             return False
         if _DATE.search(leaf):
             return self._said.names_a_moment
-        return not words_of(leaf) or self._known.share_of(leaf) >= 0.5
+        return (len(leaf) == 1 and not words_of(leaf)) or self._in_chat.share_of(leaf) >= 0.5
 
     def _is_chosen(self, value: Any) -> bool:
         if not isinstance(value, str):

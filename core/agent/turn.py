@@ -1,6 +1,7 @@
 """One turn: plan, then generate and run calls until the model answers."""
 
 import asyncio
+import re
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,8 +21,10 @@ from pegboard.core.engine.conversation import Generation
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, Event, Notice, Text, ToolsOffered, TurnEnd
 from pegboard.core.messages import Call, Definition, Reply, Result, User
+from pegboard.core.retrieval.words import STOP_WORDS, keywords, spell_out
 
 EVIDENCE_MESSAGES = 12
+GIVEN_CHARS = 2000
 
 
 class Turn:
@@ -80,7 +83,7 @@ class Turn:
     async def _reply(self, step: Step) -> Reply:
         if step.call:
             return Reply(calls=(step.call,))
-        expectation = step.expectation
+        expectation = replace(step.expectation, given=self._given(step))
         if is_full(self._chat):
             self._emit(await compact(self._chat, self._needed(), mid_turn=True))
             held = self._chat.definitions
@@ -96,6 +99,15 @@ class Turn:
         if reply.calls:
             return await self._grounded(reply, step)
         return reply if reply.text else self._say("I could not finish that. Try putting it another way.")
+
+    def _given(self, step: Step) -> tuple[str, ...]:
+        """The request's words that may be values, which the name of the tool is not."""
+        tools = step.expectation.tools
+        if all(tool.plugin == PLUGIN for tool in tools):
+            return ()
+        named = {word for tool in tools for word in keywords(spell_out(tool.name))}
+        words = re.findall(r"\w+", self._request.text[:GIVEN_CHARS].lower())
+        return tuple(word for word in words if word not in STOP_WORDS and word not in named)
 
     def _needed(self) -> list[Definition]:
         """The tools of this turn."""
@@ -131,11 +143,11 @@ class Turn:
     def _sources(self, call: Call) -> Sources:
         recent = self._chat.conversation.messages[1:][-EVIDENCE_MESSAGES:][::-1]
         earlier = [text_of(m) for m in recent if not (isinstance(m, Reply) and m.awaiting)]
-        earlier += [note for m in recent if isinstance(m, User) for note in m.notes]
+        notes = [note for m in recent if isinstance(m, User) for note in m.notes]
         if (resumed := self._plan.resumed) and resumed.id == call.id:
-            return Sources(self._request.text, earlier, resumed.arguments, answering=True)
+            return Sources(self._request.text, earlier, resumed.arguments, answering=True, notes=notes)
         made = (m.call.arguments for m in recent if isinstance(m, Result) and m.call.id == call.id)
-        return Sources(self._request.text, earlier, next(made, {}))
+        return Sources(self._request.text, earlier, next(made, {}), notes=notes)
 
     async def _wind_up(self, *, withdraw: bool) -> None:
         """Leave the chat whole after a stop. A request that nothing came of can be taken back."""

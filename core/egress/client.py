@@ -1,4 +1,4 @@
-"""All the HTTP that tools send."""
+"""The HTTP that `http` tools send."""
 
 import http.cookiejar
 import ipaddress

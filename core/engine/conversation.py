@@ -18,6 +18,7 @@ class Expectation(Struct, frozen=True):
     max_tokens: int | None = None  # None: as many as the context has room for
     call_prior: float = 0  # nats in favour of calling at once
     name_priors: dict[str, float] = {}  # nats, by alias
+    given: tuple[str, ...] = ()  # words that a call's values are likely to be taken from
 
 
 class Generation(Struct, frozen=True):

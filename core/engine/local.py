@@ -16,6 +16,7 @@ from pegboard.core.engine.conversation import Expectation, Generation
 from pegboard.core.engine.process import EngineProcess
 from pegboard.core.engine.stream import Stream
 from pegboard.core.events import Emit, Usage
+from pegboard.core.formats.definitions import example_words
 from pegboard.core.formats.families import family_of, syntax_named, writer_for
 from pegboard.core.formats.frame import END_THINK, frame_of
 from pegboard.core.formats.prompt import Section
@@ -265,6 +266,8 @@ class LocalConversation:
             call=expectation.call_prior,
             name_lead=syntax.before + syntax.name_lead,
             names={alias + syntax.name_end: priors.get(alias, 0.0) for alias in aliases},
+            given=expectation.given,
+            shown=tuple(word for tool in expectation.tools for word in example_words(tool)),
             thought_end=END_THINK if self._thinks(expectation) else "",
         )
 

@@ -1,6 +1,7 @@
 """The two forms in which a model reads a tool: a signature, or JSON."""
 
 import json
+import re
 from typing import Any
 
 from pegboard.core.messages import Definition
@@ -33,6 +34,18 @@ def function_object(definition: Definition) -> Schema:
         "description": one_line(definition.description, DESCRIPTION_CHARS),
         "parameters": _slim(definition.parameters),
     }
+
+
+def example_words(definition: Definition) -> list[str]:
+    """The words of the worked examples' values, but for choices from a list."""
+    schemas = definition.parameters.get("properties", {})
+    values = [
+        dumps(value)
+        for example in definition.examples
+        for name, value in (example.arguments or {}).items()
+        if not isinstance(value, bool) and '"enum"' not in dumps(schemas.get(name))
+    ]
+    return re.findall(r"\w+", " ".join(values))
 
 
 def _shown(schema: Schema) -> dict[str, Schema]:

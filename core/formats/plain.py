@@ -13,9 +13,11 @@ from pegboard.core.formats.grammar import Grammar
 from pegboard.core.formats.prompt import PromptWriter, Section
 from pegboard.core.formats.syntax import Markup, Syntax
 from pegboard.core.messages import Definition, Message, Result, System
+from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Schema
 
 _LABELS = re.compile(r"^(?=(?:Tool|Request|Call|Result|Answer):)", re.MULTILINE)
+_EXAMPLE_CHARS = 300
 _LESSON = """
 
 When you are given a tool, call it with values taken from the request, in the form that the tool asks for. \
@@ -81,6 +83,9 @@ class PlainWriter(PromptWriter):
 
     def inert(self, text: str) -> str:
         return _LABELS.sub(" ", text)
+
+    def _example_lead(self, ask: str) -> str:
+        return f"\n{self.request_label} {one_line(ask, _EXAMPLE_CHARS)}\n"
 
     def _instructions(self, message: System) -> list[Section]:
         return [

@@ -60,7 +60,7 @@ class PromptWriter:
         text = dumps(self._syntax.tool_json(definition)) if as_json else signature(definition)
         pieces = [self.inert(text)]
         for example in definition.examples:
-            pieces += [f"\nExample: {self.inert(dumps(example.ask))} -> "]
+            pieces += [self._example_lead(example.ask)]
             pieces += self._call_pieces([(definition.alias, example.arguments or {})])
         return pieces
 
@@ -70,6 +70,9 @@ class PromptWriter:
 
     def inert(self, text: str) -> str:
         return _OUR_TAGS.sub("< ", text)
+
+    def _example_lead(self, ask: str) -> str:
+        return f"\nExample: {self.inert(dumps(ask))} -> "
 
     def _instructions(self, message: System) -> list[Section]:
         shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])

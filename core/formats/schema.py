@@ -1,9 +1,10 @@
 """Reducing any JSON Schema to the small subset that prompts and grammars use.
 
-The result may admit more than the original does. Calls are always checked against the original.
+The result may admit more than the original does, and less only of dates. Calls are always checked against the original.
 """
 
 import json
+import re
 from typing import Any
 from urllib.parse import unquote
 
@@ -23,6 +24,7 @@ _BOUNDS = {
     "array": ("minItems", "maxItems"),
 }
 _LONGEST_BOUND = 200  # longer counted repetitions make a grammar slow to compile
+_DATE_LAYOUT = re.compile(r"\b(?:YYYY|MM|DD)(?:[-/.](?:YYYY|MM|DD)){2}(?:[ T]HH:MM(?::SS)?)?", re.IGNORECASE)
 
 
 def simplify(parameters: Schema) -> Schema:
@@ -149,6 +151,8 @@ class _Reducer:
             for key in _BOUNDS.get(kind, ())
             if key in schema and not (key.startswith("max") and key != "maximum" and _is_long(schema[key]))
         }
+        if kind == "string" and not bounds:
+            bounds = _described_date(str(schema.get("description")))
         return result | bounds if bounds and _compiles({"type": kind} | bounds) else result
 
     def _target(self, reference: str) -> Any:
@@ -161,6 +165,15 @@ class _Reducer:
                 found = dict(zip(map(str, range(len(found))), found, strict=True))
             found = _table(found).get(step.replace("~1", "/").replace("~0", "~"))
         return found
+
+
+def _described_date(description: str) -> Schema:
+    """A value that starts with a digit keeps to the one layout of a date that its description gives."""
+    layouts = set(_DATE_LAYOUT.findall(description))
+    if len(layouts) != 1 or re.search(r"\bor\b", description):
+        return {}
+    digits = re.sub("(?i)[ymdhs]", "[0-9]", layouts.pop()).replace(".", "[.]")
+    return {"pattern": f"^(?:{digits}|[^0-9]|$)"}
 
 
 def _compiles(schema: Schema) -> bool:

@@ -11,6 +11,7 @@ from pegboard.core.assistant import Assistant
 from pegboard.core.events import OfferedTool
 from pegboard.core.tools import Approval, Problem, Tool
 from pegboard.tui.app import PegboardApp
+from pegboard.tui.screens.approval import ApprovalDialog
 from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.entries import Reply
 from pegboard.tui.widgets.transcript import MOST_ENTRIES
@@ -228,3 +229,43 @@ async def test_typing_reaches_the_prompt_from_the_panel(opened):
         assert chat.tools.selected == "office.open_ticket"
         await pilot.press("h", "o", "p")
         assert chat.composer.text == "hop"
+
+
+async def test_the_panel_shows_the_walked_tree_live_choices_and_unlocks(opened):
+    log = OfferedTool("code", "git_log", 0.7, "meaning", "code/git")
+    shown = (
+        events.CatalogueChanged(9, 2, [], ["/p"], {"code": 6, "data": 3}),
+        events.ToolsOffered([]),
+        events.ToolsAdded([log], "tree", "recent commits", ["code"]),
+        events.ChoicesLoaded("code", "git_log", "branch", 2, 40),
+        events.ChoicesLoaded("code", "git_log", "author", 0, 0, HOSTILE),
+        events.ToolCall("code", "git_log", {}, "model"),
+        events.ToolResult("code", "git_log", True, "one commit"),
+        events.ToolsAdded([OfferedTool("code", "git_diff", 0.3, "unlocked")], "unlock"),
+    )
+    async with opened(*shown, size=(120, 60)) as (pilot, chat):
+        await sees(pilot, "UNLOCKED 1 found ● git_diff 0.30 OPENED 1 found “recent commits”", chat.tools)
+        await sees(pilot, "git_log.branch 2 of 40 git_log.author free text see [/var/log]", chat.tools)
+        await sees(pilot, "TREE ├ code 6 └ git └ data 3", chat.tools)
+
+
+async def test_a_sub_agents_calls_are_nested_and_each_gets_its_own_result(opened):
+    shown = (
+        events.ToolCall("documents", "edit_document", {}),
+        events.ToolCall("documents", "add_line", {}, depth=1),
+        events.ToolResult("documents", "add_line", False, "No such section.", depth=1),
+        events.ToolResult("documents", "edit_document", True, "{}", display=f"+ one\n+ {HOSTILE}"),
+    )
+    async with opened(*shown) as (pilot, chat):
+        outer, inner = chat.query(CallCard)
+        await sees(pilot, f"+ one + {HOSTILE_SHOWN}", outer)
+        await sees(pilot, "No such section.", inner)
+        assert inner.region.x > outer.region.x
+
+
+async def test_the_dialog_shows_a_preview_and_no_always_for_a_tool_that_always_asks(opened):
+    tool = Tool("code", "run", "Run it.", always_ask=True)
+    async with opened() as (pilot, _):
+        pilot.app.push_screen(ApprovalDialog(Approval("call", tool, {}, "/p", ("sh",), "-old\n+[b]new")))
+        await sees(pilot, "Change -old +[b]new")
+        assert "Run once" in words(pilot.app) and "Always allow" not in words(pilot.app)

@@ -19,8 +19,10 @@ from pegboard.tui.cli.session import run_with_events
 
 if TYPE_CHECKING:
     from pegboard.core.evaluation.suite import Case, Suite
+    from pegboard.core.models.choice import ChatModel
 
 MENUS = ("fit", "top5", "ours", "ours_no_search")
+TASK_MENUS = ("ours", "all")
 _PROFILE_OPTIONS = ("mode", "definitions", "layout")
 
 
@@ -30,13 +32,13 @@ _PROFILE_OPTIONS = ("mode", "definitions", "layout")
 @click.option("--examples", type=click.IntRange(0), default=0, help="Give each tool N from examples.json.")
 @click.option("--part", type=click.Choice(["tune", "test", "all"]), default="all", help="Half of the cases.")
 @click.option("--limit", type=click.IntRange(1), help="Use a seeded sample of N cases.")
+@click.option("--multi-step", is_flag=True, help="Play tasks with the bundled tools, in a scratch folder.")
 @click.option("--calls", is_flag=True, help="Put the cases to your model. Implied by the options below.")
 @click.option(
     "--menus",
-    default="ours",
     metavar="A,B",
-    callback=comma_separated(click.Choice(MENUS, case_sensitive=False)),
-    help=f"Compare some of: {', '.join(MENUS)}.",
+    callback=comma_separated(click.Choice([*MENUS, "all"], case_sensitive=False)),
+    help=f"Compare some of: {', '.join(MENUS)}. With --multi-step: {', '.join(TASK_MENUS)}.",
 )
 @click.option(
     "--turns",
@@ -60,18 +62,27 @@ def evaluate(
     examples: int,
     part: str,
     limit: int | None,
+    multi_step: bool,
     as_json: bool,
     **calling: Any,
 ) -> None:
-    """Measure how often the right tool is found or, with a model, called. No tool runs.
+    """Measure how often the right tool is found or, with a model, called.
 
     With no SUITE, test your own plugins, with each of their examples held out in turn.
+    No tool runs, except under --multi-step.
     """
     from pegboard.core.evaluation.suite import installed_suite, read_suite, sample, with_tools
     from pegboard.core.evaluation.trials import earlier_turns
 
     if examples and not folder:
         raise click.UsageError("--examples needs a SUITE.")
+    calling["menus"] = calling["menus"] or (TASK_MENUS if multi_step else ["ours"])
+    if not {*calling["menus"]} <= {*(TASK_MENUS if multi_step else MENUS)}:
+        raise click.UsageError(f"--multi-step has the menus {' and '.join(TASK_MENUS)}, and only it has all.")
+    if multi_step:
+        if folder or tool_files or config.plugins:
+            raise click.UsageError("--multi-step brings its own tasks and tools.")
+        return run_with_events(lambda emit: _measure_tasks(limit, calling, config, emit, as_json))
     context = click.get_current_context()
     with_model = "model" in context.meta["pegboard.options"] or any(
         context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in calling
@@ -96,7 +107,27 @@ def evaluate(
         else:
             await _measure_retrieval(suite, config, emit, as_json)
 
-    run_with_events(run)
+    return run_with_events(run)
+
+
+async def _measure_tasks(
+    limit: int | None, given: dict[str, Any], config: Config, emit: Emit, as_json: bool
+) -> None:
+    from pegboard.tui.cli.multistep import measure_tasks
+
+    model = await _model(given, config, emit)
+    await measure_tasks(model, given["menus"], limit, given["prose_tokens"], config, emit, as_json)
+
+
+async def _model(given: dict[str, Any], config: Config, emit: Emit) -> "ChatModel":
+    from pegboard.core.models.choice import chat_model
+
+    model = await chat_model(config, emit)
+    return replace(model, profile=replace(model.profile, **_overrides(given)))
+
+
+def _overrides(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: given[name] for name in _PROFILE_OPTIONS if given[name]}
 
 
 async def _measure_retrieval(suite: "Suite", config: Config, emit: Emit, as_json: bool) -> None:
@@ -123,11 +154,8 @@ async def _measure_calls(
 ) -> None:
     from pegboard.core.evaluation.trials import Options, run_trials
     from pegboard.core.evaluation.verdicts import results_of
-    from pegboard.core.models.choice import chat_model
 
-    model = await chat_model(config, emit)
-    overrides = {name: given[name] for name in _PROFILE_OPTIONS if given[name]}
-    model = replace(model, profile=replace(model.profile, **overrides))
+    model, overrides = await _model(given, config, emit), _overrides(given)
     options = Options(**{name: given[name] for name in Options.__struct_fields__})
     trials = []
     async with aclosing(run_trials(suite, earlier, model, options, config, emit)) as running:

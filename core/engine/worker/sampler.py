@@ -5,10 +5,12 @@ from llguidance import LLMatcher, LLTokenizer
 
 from pegboard.core.engine.protocol import Preference
 from pegboard.core.engine.worker.cache import Logits
+from pegboard.core.engine.worker.copying import CopyPrior
 from pegboard.core.engine.worker.model import Model
 from pegboard.core.models.registry import Sampling
 
 _WIDEST = 200  # candidates considered when top_k is off
+_STEERED = 64  # the likeliest tokens, which are all that the copying prior could bring to the top
 
 
 def matcher_for(tokenizer: LLTokenizer, grammar: str) -> LLMatcher:
@@ -39,6 +41,7 @@ class Sampler:
         self._matcher = matcher
         self._sampling = sampling
         self._preference = preference
+        self._copying = CopyPrior(preference.given, preference.shown)
         self._random = np.random.default_rng(seed)
         self._seen: set[int] = set()
         self._written = b""
@@ -65,7 +68,9 @@ class Sampler:
             thinking = not ended
         _, calling, call = reply.partition(opening.encode()) if opening else (b"", b"", b"")
         if calling:
-            self._prefer_names(logits, call)
+            if not self._prefer_names(logits, call) and self._copying:
+                for token in np.argpartition(logits, -_STEERED)[-_STEERED:]:
+                    logits[token] += self._copying.nats(call + self._model.piece(int(token)))
         elif self._preference.call and not thinking and not reply.strip():
             logits[self._model.tokenize([(opening, True)])[0]] += self._preference.call
         elif self._sampling.presence_penalty:
@@ -86,14 +91,14 @@ class Sampler:
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
         return np.unpackbits(bits, count=self._model.size, bitorder="little").astype(bool)
 
-    def _prefer_names(self, logits: Logits, call: bytes) -> None:
-        """While the name is open, each token gets the prior of the best name that it leads to."""
+    def _prefer_names(self, logits: Logits, call: bytes) -> bool:
+        """While the name is open, which it returns, each token gets the prior of the best name ahead."""
         # The lead is matched too, because a token such as `=get` may end it and begin a name.
         lead = self._preference.name_lead
         names = {(lead + name).encode(): prior for name, prior in self._preference.names.items()}
         endings = {name[len(call) :]: prior for name, prior in names.items() if name.startswith(call)}
         if len(endings) < 2:
-            return
+            return False
         allowed = self._mask()
         logits[~allowed] = -np.inf
         for token in np.flatnonzero(allowed):
@@ -102,6 +107,7 @@ class Sampler:
                 p for ending, p in endings.items() if ending.startswith(piece) or piece.startswith(ending)
             )
             logits[token] += max(fitting, default=min(endings.values()))
+        return True
 
     def _draw(self, logits: Logits, *, greedy: bool) -> int:
         sampling = self._sampling

@@ -1,0 +1,29 @@
+"""Steering a call's values to the request's words. A small model would rather repeat a worked example."""
+
+import re
+from collections.abc import Iterable
+
+GIVEN_NATS = 3.0
+SHOWN_NATS = 5.0
+_FIRST_WORD = re.compile(r"""["'=:>\[]\s*(\w+)$""")  # of a value, in any call format
+_LOOKED_BACK = 80
+
+
+def _beginnings(words: Iterable[str]) -> set[str]:
+    return {word[:end].lower() for word in words for end in range(1, len(word) + 1)}
+
+
+class CopyPrior:
+    def __init__(self, given: Iterable[str], shown: Iterable[str]) -> None:
+        self._given = _beginnings(given)
+        self._shown = _beginnings(shown) - self._given
+
+    def __bool__(self) -> bool:
+        return bool(self._given or self._shown)
+
+    def nats(self, call: bytes) -> float:
+        """For the token that ends `call`."""
+        if not (found := _FIRST_WORD.search(call[-_LOOKED_BACK:].decode(errors="ignore"))):
+            return 0
+        word = found[1].lower()
+        return GIVEN_NATS if word in self._given else -SHOWN_NATS if word in self._shown else 0

@@ -1,0 +1,53 @@
+"""`pegboard eval --multi-step`."""
+
+from collections.abc import Sequence
+from contextlib import aclosing
+
+from msgspec.structs import replace
+
+from pegboard.core.config import Config
+from pegboard.core.evaluation.multistep import play_tasks, totals_of
+from pegboard.core.evaluation.tasks import Tasks
+from pegboard.core.events import Emit
+from pegboard.core.models.choice import ChatModel
+from pegboard.core.text import one_line
+from pegboard.tui.cli.measuring import show_json, show_table
+from pegboard.tui.cli.output import show
+
+
+async def measure_tasks(
+    model: ChatModel,
+    menus: Sequence[str],
+    limit: int | None,
+    prose_tokens: int,
+    config: Config,
+    emit: Emit,
+    as_json: bool,
+) -> None:
+    suite, played = Tasks.bundled(), []
+    suite = replace(suite, tasks=suite.tasks[:limit])
+    async with aclosing(play_tasks(suite, menus, model, prose_tokens, config, emit)) as playing:
+        async for each in playing:
+            played.append(each)
+            if as_json:
+                show_json(each)
+    if as_json:
+        show_json({"type": "summary", "model": model.name, "results": totals_of(played)})
+        return
+    for each in (each for each in played if each.fault):
+        calls = ", ".join(call.name for call in each.calls) or "none"
+        show(one_line(f"{each.menu}, {each.task}: {each.fault}. Calls: {calls}", 400))
+    show(f"\n{model.name}, means of {len(suite.tasks)} tasks\n")
+    rows = [
+        (
+            each.menu,
+            f"{each.success.count} of {each.success.of}",
+            f"{each.tokens_in_context:,.0f}",
+            f"{each.tokens_read:,.0f}",
+            f"{each.warm_s:.1f} s",
+            f"{each.cold_s:.1f} s",
+        )
+        for each in totals_of(played)
+        if each.success
+    ]
+    show_table([("Menu", "Done", "Tokens in context", "Tokens read", "Warm", "Cold"), *rows])
