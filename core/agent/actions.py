@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from pegboard.core.agent.calls import Supplies
 from pegboard.core.agent.own_calls import OwnCalls
 from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, definition_of
-from pegboard.core.agent.planner import ANSWER, CALL_PRIORS, Plan, Planner, Request, Step, shown
+from pegboard.core.agent.planner import ANSWER, CALL_PRIORS, MET_PRIOR, Plan, Planner, Request, Step, shown
 from pegboard.core.events import Emit, Notice, ToolCall, ToolResult, ToolsAdded
 from pegboard.core.executors.executor import parsed
 from pegboard.core.manifests.schemas import argument_fault
 from pegboard.core.messages import Call, Result
+from pegboard.core.retrieval.phrasing import clauses, tidy
 from pegboard.core.retrieval.ranking import Hit
 from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Outcome, Tool
@@ -108,10 +109,10 @@ class Actions:
         planner, request = self._planner, self._request.text
         ids = [each for each in result.unlocked if each != planner.style.finish]
         unlocked = list(filter(None, map(planner.toolbox.get, ids)))
+        is_met = result.ok and len(self._made) >= len(clauses(tidy(request)))
+        call_prior = MET_PRIOR if is_met else CALL_PRIORS["none"]
         if not unlocked:
-            return (
-                ANSWER if planner.style.mode == "guided" else planner.free_step((), {}, CALL_PRIORS["none"])
-            )
+            return ANSWER if planner.style.mode == "guided" else planner.free_step((), {}, call_prior)
         wanted = await planner.chain.wanted(request, unlocked, self._made)
         closeness = await planner.toolbox.closeness(request, unlocked)
         hits = [
@@ -122,7 +123,9 @@ class Actions:
         self._emit(ToolsAdded(shown(hits), "unlock"))
         definitions, step = await planner.offer(hits, request, "sure" if wanted else "none", forced=False)
         await self._chat.add_definitions(planner.definer.unread(definitions))
-        return step
+        if wanted or step == ANSWER:
+            return step
+        return replace(step, expectation=replace(step.expectation, call_prior=call_prior))
 
     async def _offer_paging(self, held: Result) -> None:
         name = one_line(held.call.name, 40)

@@ -1,5 +1,6 @@
 """Narrowing a tool's parameters, as it is loaded, to its live choices and to earlier results."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import islice, product
@@ -49,7 +50,8 @@ class Choices:
         given = {name: [value] for name, value in (self._fixed | self._settled).items() if name in schemas}
         ids = [result.id for result in self._candidates(tool)]
         given |= dict.fromkeys(tool.references, ids)
-        for name, values in (await self._live(tool, Evidence(request), given) | given).items():
+        said = Evidence(without(self._fixed, request)).stems
+        for name, values in (await self._live(tool, said, given) | given).items():
             if values:
                 schemas[name] = _limited(schemas[name], values)
             elif name not in required:
@@ -79,26 +81,31 @@ class Choices:
         return ([each for each in results if tool.id in each.unlocked] or results)[: self._references]
 
     async def _live(
-        self, tool: Tool, said: Evidence, given: dict[str, list[Value]]
+        self, tool: Tool, said: set[str], given: dict[str, list[Value]]
     ) -> dict[str, list[Value]]:
-        options = dict(given)
+        options, feds = dict(given), {}
         for name in sorted(
             tool.choices, key=lambda name: bool(needs(tool.choices[name]) & tool.choices.keys())
         ):
-            if name in given:
-                continue
-            fed = await self._fetch_all(tool, name, options)
-            values = [] if fed.problem else await self._best(tool, name, fed.values, said, options)
-            problem = fed.problem or ("" if values else "There are none.")
+            if name not in given:
+                feds[name] = fed = await self._fetch_all(tool, name, options)
+                if not fed.problem:
+                    options[name] = await self._best(tool, name, fed.values, said, options)
+        named = {name: _words_naming(fed.values, said) for name, fed in feds.items()}
+        for name, fed in feds.items():
+            # A word that is one parameter's whole value says nothing about another's.
+            taken = set().union(*named.values()) - named[name]
+            if taken and fed.values and not _dependents(tool, name):
+                options[name] = await self._best(tool, name, fed.values, said - taken, options)
+            problem = fed.problem or ("" if fed.values else "There are none.")
+            offered = len(options.get(name, ()))
             self._loaded.append(
-                ChoicesLoaded(tool.plugin, tool.name, name, len(values), len(fed.values), problem)
+                ChoicesLoaded(tool.plugin, tool.name, name, offered, len(fed.values), problem)
             )
-            if not fed.problem:
-                options[name] = values
         return options
 
     async def _best(
-        self, tool: Tool, name: str, values: Sequence[Value], said: Evidence, options: dict[str, list[Value]]
+        self, tool: Tool, name: str, values: Sequence[Value], said: set[str], options: dict[str, list[Value]]
     ) -> list[Value]:
         """Best first. The choices that depend on a value count for it too, as columns do for a table."""
         recent = {
@@ -108,8 +115,7 @@ class Choices:
         }
         fit = {value: _words_met([value], said) + (value in recent) / 2 for value in values}
         ranked = sorted(values, key=lambda value: -fit[value])
-        dependents = [other for other, feed in tool.choices.items() if name in needs(feed)]
-        if dependents and len(values) > 1:
+        if (dependents := _dependents(tool, name)) and len(values) > 1:
             for value in ranked[:MAX_LOOKED_INTO]:
                 feds = [await self._fetch_all(tool, other, options | {name: [value]}) for other in dependents]
                 fit[value] += _words_met((each for fed in feds for each in fed.values), said)
@@ -132,8 +138,27 @@ class Choices:
         return await feeds.values(tool, tool.choices[name], known, self._toolbox.tools, run=self._may_run)
 
 
-def _words_met(values: Iterable[Value], said: Evidence) -> int:
-    return len({stem(word) for value in values for word in words_of(str(value))} & said.stems)
+def without(fixed: Arguments, request: str) -> str:
+    """What a request says besides the values that are settled: `plan.md` does not name a section Plan."""
+    for value in fixed.values():
+        request = re.sub(rf"(?i)(?<!\w){re.escape(str(value))}(?!\w)", "", request)
+    return request
+
+
+def _dependents(tool: Tool, name: str) -> list[str]:
+    return [other for other, feed in tool.choices.items() if name in needs(feed)]
+
+
+def _stems(value: Value) -> set[str]:
+    return set(map(stem, words_of(str(value))))
+
+
+def _words_met(values: Iterable[Value], said: set[str]) -> int:
+    return len(set().union(*map(_stems, values)) & said)
+
+
+def _words_naming(values: Iterable[Value], said: set[str]) -> set[str]:
+    return set().union(*(stems for stems in map(_stems, values) if stems <= said))
 
 
 def _limited(schema: Schema, values: Sequence[Value]) -> Schema:

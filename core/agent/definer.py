@@ -12,7 +12,7 @@ from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.formats.schema import simplify, without_notes
 from pegboard.core.messages import Definition
 from pegboard.core.retrieval.words import keywords
-from pegboard.core.tools import Example, Tool
+from pegboard.core.tools import Example, Schema, Tool
 
 READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead
 LEAST_BUDGET = 280
@@ -34,11 +34,11 @@ class Definer:
         return int(min(affordable, CONTEXT_SHARE * conversation.usage().size))
 
     async def define(
-        self, tools: Sequence[Tool], request: str, budget: int | None = None
+        self, tools: Sequence[Tool], request: str, budget: int | None = None, *, worked: bool = True
     ) -> list[Definition]:
         """A definition of each tool that fits, best first. One that the model holds costs nothing.
 
-        The first gets worked examples. Later ones lose their notes, then their place.
+        With `worked`, the first gets examples. Later ones lose their notes, then their place.
         """
         held = self._chat.definitions
         aliases = {each.alias: each.id for each in held.values()} | {t.name: t.id for t in OWN_TOOLS.values()}
@@ -50,7 +50,7 @@ class Definer:
             brief = replace(full, parameters=without_notes(full.parameters))
             forms = (
                 [full, brief]
-                if definitions
+                if definitions or not worked
                 else [replace(full, examples=self._examples(tool, request)), full, brief]
             )
             known = held.get(tool.id)
@@ -103,14 +103,16 @@ class Definer:
             return len(words & own) / (len(own) + 1)
 
         nearest = sorted(examples, key=nearness, reverse=True)[:WORKED_EXAMPLES]
-        order = list(simplify(tool.parameters)["properties"])
-        return tuple(_in_order(example, order) for example in examples if example in nearest)
+        schema = simplify(tool.parameters)
+        return tuple(_as_written(example, schema) for example in examples if example in nearest)
 
 
-def _in_order(example: Example, order: list[str]) -> Example:
-    """The grammar fixes the order of arguments, and an example must not teach another."""
-    given = example.arguments or {}
-    return Example(example.ask, {name: given[name] for name in order if name in given})
+def _as_written(example: Example, schema: Schema) -> Example:
+    """The grammar fixes the order of arguments, and some references. An example must not teach otherwise."""
+    schemas, given = schema["properties"], example.arguments or {}
+    choices = {name: schemas[name].get("enum", ()) for name in schema.get("required", ())}
+    given = {name: values[0] for name, values in choices.items() if len(values) == 1} | given
+    return Example(example.ask, {name: given[name] for name in schemas if name in given})
 
 
 def _names_for(tool: Tool) -> Iterator[str]:

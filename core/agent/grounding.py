@@ -1,6 +1,7 @@
 """Telling the values that the user gave from those that a model made up."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -120,9 +121,8 @@ class _Judge:
             is_on = str(value).lower() == "true"
             return self._is_mentioned(name) and (is_on or schema.get("default", False) is not False)
         if "enum" in schema:
-            return self._is_chosen(value) or (
-                self._is_mentioned(name) and not any(map(self._is_chosen, schema["enum"]))
-            )
+            chosen = self._chosen(schema["enum"])
+            return value in chosen or (self._is_mentioned(name) and not chosen)
         leaves = list(_leaves(value))
         return bool(leaves) and all(map(self._is_new, leaves))
 
@@ -131,7 +131,7 @@ class _Judge:
         if _is_switch(schema):
             return self._is_mentioned(name)
         if "enum" in schema:
-            return self._is_mentioned(name) or any(map(self._is_chosen, schema["enum"][:200]))
+            return self._is_mentioned(name) or bool(self._chosen(schema["enum"][:200]))
         if schema.get("type") in ("integer", "number"):
             return self._said.has_numbers
         return self._said.names_a_moment or not _DATED.search(spell_out(name))
@@ -162,10 +162,20 @@ class _Judge:
             return self._said.names_a_moment
         return (len(leaf) == 1 and not words_of(leaf)) or self._in_chat.share_of(leaf) >= 0.5
 
-    def _is_chosen(self, value: Any) -> bool:
-        if not isinstance(value, str):
-            return isinstance(value, int | float) and self._said.count_of(value) > 0
-        return self._said.share_of(value) >= 0.5 or (len(value) > 2 and self._said.begins_a_word(value))
+    def _chosen(self, values: Sequence[Any]) -> list[Any]:
+        """Those that the request names, by the words that set them apart from the others."""
+        uses = Counter(word for value in values for word in set(words_of(str(value))))
+
+        def is_chosen(value: Any) -> bool:
+            if not isinstance(value, str):
+                return isinstance(value, int | float) and self._said.count_of(value) > 0
+            words = words_of(value)
+            rarest = min((uses[word] for word in words), default=0)
+            telling = [word for word in words if uses[word] == rarest]
+            said = self._said.share_of(value if telling == words else " ".join(telling))
+            return said >= 0.5 or (len(value) > 2 and self._said.begins_a_word(value))
+
+        return list(filter(is_chosen, values))
 
     def _is_mentioned(self, name: str) -> bool:
         """By a word of the parameter's name that sets it apart from the tool and its other parameters."""

@@ -13,7 +13,7 @@ from msgspec import Struct
 from pegboard.core.agent import cues
 from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.choices import Choices
+from pegboard.core.agent.choices import Choices, without
 from pegboard.core.agent.definer import Definer
 from pegboard.core.agent.grounding import for_filling
 from pegboard.core.agent.memory import Memory
@@ -36,6 +36,7 @@ MAX_CONTENDERS = 3
 PRIOR_WEIGHT = 1.0
 UNRANKED_PRIOR = -5.0
 CALL_PRIORS = {"sure": 3.0, "doubtful": 0.0, "none": -3.0}
+MET_PRIOR = -7.0  # after a result that seems to meet the request, where a small model would repeat its call
 _NEW_TOPIC_WORDS = 4
 
 
@@ -69,7 +70,7 @@ class Step(Struct, frozen=True):
     call: Call | None = None  # made without asking the model
 
 
-ANSWER = Step(Expectation())
+ANSWER = Step(Expectation(call_prior=MET_PRIOR))
 
 
 class Plan(Struct, frozen=True):
@@ -101,6 +102,7 @@ class Planner:
             chat, toolbox, newest_only=style.mode == "guided" or bool(style.within), fixed=style.fixed
         )
         self.pinned: frozenset[str] = frozenset()
+        self._parallel_calls = MAX_PARALLEL_CALLS
 
     @property
     def head(self) -> System:
@@ -113,7 +115,10 @@ class Planner:
         """`guess` is what the model has read ahead."""
         history = self.chat.recent_speech(request.attachment)
         self.choices.begin(request.text, draft=request.draft)
-        ranking = await self.chain.led(request.text, await self.toolbox.rank(request.text, history))
+        # Given the room, a small model calls every tool that it was offered.
+        self._parallel_calls = MAX_PARALLEL_CALLS if cues.SEVERAL.search(request.text[:1000]) else 1
+        subject = without(self.style.fixed, request.text)
+        ranking = await self.chain.led(subject, await self.toolbox.rank(subject, history))
         resumed = self._resumed(request, ranking)
         hits = self._hits(request, ranking, resumed)
         reminders = await self.memory.notes_for(request.text, statements_only=ranking.verdict == "sure")
@@ -149,7 +154,9 @@ class Planner:
         tools = [await self.choices.narrowed(hit.tool, request) for hit in hits]
         if not forced and self.chat.moved:
             tools.append(RECALL)
-        definitions = await self.definer.define(tools, request, self.style.budget)
+        definitions = await self.definer.define(
+            tools, request, self.style.budget, worked=forced or verdict != "none"
+        )
         if forced:
             return definitions, self.call_step(definitions, request, priors)
         return definitions, self.free_step(definitions, priors, CALL_PRIORS[verdict])
@@ -177,7 +184,7 @@ class Planner:
         return Step(
             Expectation(
                 tools,
-                max_calls=MAX_PARALLEL_CALLS,
+                max_calls=self._parallel_calls,
                 call_prior=call_prior,
                 name_priors=_by_alias(tools, priors),
             )

@@ -23,6 +23,7 @@ from pegboard.core.retrieval.embedder import Embedder
 from pegboard.core.retrieval.lessons import Lesson
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said
 from pegboard.core.retrieval.retriever import Retriever
+from pegboard.core.retrieval.words import keywords
 from pegboard.core.tools import Arguments, Example, Outcome, Tool
 
 MAX_TERMS = 40
@@ -138,13 +139,14 @@ class Toolbox:
             self.retriever.close()
 
     async def _with_terms(self, tools: Mapping[str, Tool]) -> list[Tool]:
-        """For the index, a tool's live terms are examples."""
+        """For the index, a tool's live terms are examples, and their new words are tags."""
 
         async def extended(tool: Tool) -> Tool:
             assert tool.terms
             fed = await self.feeds.values(tool, tool.terms, {}, tools)
             terms = [Example(str(term)) for term in fed.values[: max(MAX_TERMS - len(tool.examples), 0)]]
-            return replace(tool, examples=(*tool.examples, *terms))
+            own, new = ({*keywords(" ".join(e.ask for e in each))} for each in (tool.examples, terms))
+            return replace(tool, examples=(*tool.examples, *terms), tags=(*tool.tags, *sorted(new - own)))
 
         fed = await asyncio.gather(*(extended(tool) for tool in tools.values() if tool.terms))
         return [*(tool for tool in tools.values() if not tool.terms), *fed]

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.actions import Actions
 from pegboard.core.agent.chat import turns_of
+from pegboard.core.agent.choices import without
 from pegboard.core.agent.compaction import compact, is_full
 from pegboard.core.agent.grounding import Sources, ground, question
 from pegboard.core.agent.own_tools import PLUGIN
@@ -95,18 +96,28 @@ class Turn:
         self._generations.append(generation)
         reply = generation.reply
         if not generation.complete and reply.text:
-            self._emit(Notice("The reply was cut short: it ran out of room.", 'Say "go on" for more.'))
+            self._emit(
+                Notice(
+                    "The reply was cut short: it ran out of room, or kept repeating itself.",
+                    'Say "go on" for more.',
+                )
+            )
         if reply.calls:
             return await self._grounded(reply, step)
         return reply if reply.text else self._say("I could not finish that. Try putting it another way.")
 
     def _given(self, step: Step) -> tuple[str, ...]:
-        """The request's words that may be values, which the name of the tool is not."""
+        """Words that may be values: the request's and an unlocking result's, but not a tool's name."""
         tools = step.expectation.tools
         if all(tool.plugin == PLUGIN for tool in tools):
             return ()
+        texts = [without(self._planner.style.fixed, self._request.text[:GIVEN_CHARS])]
+        recent = self._chat.history[-EVIDENCE_MESSAGES:]
+        for last in [message for message in recent if isinstance(message, Result)][-1:]:
+            if any(tool.id in last.unlocked for tool in tools):
+                texts.append((last.summary or last.content)[:GIVEN_CHARS])
         named = {word for tool in tools for word in keywords(spell_out(tool.name))}
-        words = re.findall(r"\w+", self._request.text[:GIVEN_CHARS].lower())
+        words = re.findall(r"\w+", " ".join(texts).lower())
         return tuple(word for word in words if word not in STOP_WORDS and word not in named)
 
     def _needed(self) -> list[Definition]:

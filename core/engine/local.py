@@ -266,6 +266,7 @@ class LocalConversation:
             call=expectation.call_prior,
             name_lead=syntax.before + syntax.name_lead,
             names={alias + syntax.name_end: priors.get(alias, 0.0) for alias in aliases},
+            aliases=tuple(tool.alias for tool in expectation.tools),
             given=expectation.given,
             shown=tuple(word for tool in expectation.tools for word in example_words(tool)),
             thought_end=END_THINK if self._thinks(expectation) else "",

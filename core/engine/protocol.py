@@ -50,6 +50,7 @@ class Preference(Struct, frozen=True):
     call: float = 0  # for starting the reply with a call
     name_lead: str = ""  # all that stands between the opening and a name
     names: dict[str, float] = {}  # for the first call's name, each with the text that ends it
+    aliases: tuple[str, ...] = ()  # of the tools that may be called
     given: tuple[str, ...] = ()  # words that a value is likely to start with
     shown: tuple[str, ...] = ()  # words of the examples' values, which it is not
     thought_end: str = ""  # if the model thinks first: nothing above applies before this tag

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from typing import Any
 
 from pegboard.core.messages import Definition
@@ -37,15 +38,17 @@ def function_object(definition: Definition) -> Schema:
 
 
 def example_words(definition: Definition) -> list[str]:
-    """The words of the worked examples' values, but for choices from a list."""
+    """The words that one worked example copies from its request. Those of several, as `SELECT`, are form."""
     schemas = definition.parameters.get("properties", {})
-    values = [
-        dumps(value)
-        for example in definition.examples
-        for name, value in (example.arguments or {}).items()
-        if not isinstance(value, bool) and '"enum"' not in dumps(schemas.get(name))
-    ]
-    return re.findall(r"\w+", " ".join(values))
+    uses: Counter[str] = Counter()
+    copied: set[str] = set()
+    for example in definition.examples:
+        given = (example.arguments or {}).items()
+        free = [value for name, value in given if '"enum"' not in dumps(schemas.get(name))]
+        words = set(re.findall(r"\w+", str(free).lower()))
+        uses.update(words)
+        copied |= words & set(re.findall(r"\w+", example.ask.lower()))
+    return sorted(word for word in copied if uses[word] == 1)
 
 
 def _shown(schema: Schema) -> dict[str, Schema]:

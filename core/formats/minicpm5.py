@@ -32,7 +32,8 @@ class MiniCpm5(TagSyntax):
 
     def text_rule(self, grammar: Grammar, bounds: Schema) -> str:
         inside = grammar.string(bounds, without=_END_CDATA) if bounds else None
-        quoted = f"{grammar.markup(_CDATA)} {grammar.until(_END_CDATA, inside)}"
+        section = f"{grammar.markup(_CDATA)} {grammar.until(_END_CDATA, inside)}"
+        quoted = section if bounds else f"({section})+"  # a text that holds the end mark is split there
         return f"({grammar.string(bounds, without='<')} | {quoted}) {grammar.markup(self.value_end)}"
 
     def read_text(self, text: str, at: int) -> tuple[str, int]:

@@ -106,13 +106,19 @@ class PromptWriter:
         role = self._syntax.result_role
         shares_turn = isinstance(previous, Result) and role == "user"
         opening = "\n" if shares_turn else self._frame.reply_to_user.replace("user", role)
-        content = self.inert(message.content)
-        sections = [Section("chat", [Markup(opening + "<tool_response>\n"), content])]
-        if message.definitions:
-            before, after = self._syntax.added_tools
-            listing = self._definitions(message.definitions)
-            sections += [Section("tools", [Markup("\n" * bool(content) + before), *listing, Markup(after)])]
-        return [*sections, Section("chat", [Markup("\n</tool_response>")])]
+        start, end = Markup(opening + "<tool_response>\n"), Markup("\n</tool_response>")
+        content, listing = self.inert(message.content), self._definitions(message.definitions)
+        if not listing:
+            return [Section("chat", [start, content]), Section("chat", [end])]
+        if own_form := self._syntax.added_tools:
+            tools = [Markup("\n" * bool(content) + own_form[0]), *listing, Markup(own_form[1])]
+            return [Section("chat", [start, content]), Section("tools", tools), Section("chat", [end])]
+        # A small model answers from what it read last, and would report a definition as done.
+        return [
+            Section("chat", [start]),
+            Section("tools", ["Tools:\n", *listing, "\n\n"]),
+            Section("chat", ["Result:\n", content, end]),
+        ]
 
     def _definitions(self, definitions: Sequence[Definition]) -> list[str]:
         return [piece for each in definitions for piece in ("\n", *self.definition(each))][1:]

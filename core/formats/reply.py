@@ -21,11 +21,9 @@ def reply_grammar(
 ) -> str:
     """Admit well-formed calls to the tools of `schemas` and, with `prose`, text before or instead."""
     grammar = Grammar(specials)
-    options = []
-    if prose:
-        # With nothing to call, a small model that starts a tag would write a broken one.
-        first = "(?s:.)" if schemas else r"\s{0,2}[^<\s]"
-        options.append(grammar.prose(without=syntax.opening, first=first))
+    # A small model that starts with a tag would write a broken call, or make up a result.
+    text = grammar.prose(without=syntax.opening, first=r"\s{0,4}[^<\s]")
+    options = [text] if prose else []
     if schemas:
         lead, end = grammar.markup(syntax.name_lead), syntax.name_end
         tools = [
@@ -34,7 +32,8 @@ def reply_grammar(
         ]
         call = grammar.rule(f"{lead} ({' | '.join(tools)})")
         more = f"({grammar.markup(syntax.between)} {call}){{0,{max_calls - 1}}}" if max_calls > 1 else ""
-        opening = grammar.until(syntax.opening) if prose else grammar.markup(syntax.opening)
+        before_call = rf"({text} | /\s{{1,4}}/)?"
+        opening = grammar.until(syntax.opening, before_call) if prose else grammar.markup(syntax.opening)
         options.append(
             f"{opening} {grammar.markup(syntax.before)} {call} {more} {grammar.markup(syntax.after)}"
         )

@@ -1,6 +1,7 @@
 """Reducing any JSON Schema to the small subset that prompts and grammars use.
 
-The result may admit more than the original does, and less only of dates. Calls are always checked against the original.
+The result may admit more than the original does, and less only of dates.
+Calls are always checked against the original.
 """
 
 import json

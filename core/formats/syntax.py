@@ -30,7 +30,7 @@ class Syntax(ABC):
     name_end: str
     after_prose = "\n"
     result_role = "user"
-    added_tools = ("Tools:\n", "")  # around the definitions that a result brings in
+    added_tools: tuple[str, str] | None = None  # the tags of its own form for tools that a result brings
 
     @staticmethod
     @abstractmethod

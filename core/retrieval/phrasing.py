@@ -22,6 +22,7 @@ _KINDS = {
     "email": _pattern(r"\w@\w+\.\w"),
     "file path": _pattern(r"(?<![\w/:.])[~.]?/\w[\w.-]*/|\w\.(?:md|txt|csv|json|html|pdf|docx|py)\b"),
     "date": _pattern(rf"\d{{4}}[-./]\d\d?[-./]\d|(?:{_MONTHS}) \d|\d (?:{_MONTHS})"),
+    "source code": _pattern(r"(?<![\w/.@-])[a-z]+(?:_[a-z]+)+(?![\w.@]*[.@]\w)|\w\(\)"),
     "time": _pattern(r"\d:\d\d|\d ?[ap]m\b"),
     "calculate math expression": _pattern(r"[\d)] ?[*+×÷^] ?[\d(]|\d [-/x] \d|\d ?% of \d"),
 }

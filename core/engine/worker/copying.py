@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 GIVEN_NATS = 3.0
 SHOWN_NATS = 5.0
-_FIRST_WORD = re.compile(r"""["'=:>\[]\s*(\w+)$""")  # of a value, in any call format
+_LAST_WORD = re.compile(r"""(["'=:>\[]\s*)?(\w+)$""")  # and what opens a value, in any call format
+_TELLING_LETTERS = 4  # fewer may be a part of any word
 _LOOKED_BACK = 80
 
 
@@ -23,7 +24,9 @@ class CopyPrior:
 
     def nats(self, call: bytes) -> float:
         """For the token that ends `call`."""
-        if not (found := _FIRST_WORD.search(call[-_LOOKED_BACK:].decode(errors="ignore"))):
+        if not (found := _LAST_WORD.search(call[-_LOOKED_BACK:].decode(errors="ignore"))):
             return 0
-        word = found[1].lower()
-        return GIVEN_NATS if word in self._given else -SHOWN_NATS if word in self._shown else 0
+        is_first, word = bool(found[1]), found[2].lower()
+        if word in self._shown and (is_first or len(word) >= _TELLING_LETTERS):
+            return -SHOWN_NATS
+        return GIVEN_NATS if is_first and word in self._given else 0

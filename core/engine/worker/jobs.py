@@ -107,7 +107,7 @@ class Worker:
             data = sampler.accept([token])
             forced = forced_tokens(job.matcher, self.model)
             written = [token, *forced]
-            if job.useful_until is not None or len(cache.tokens) + len(written) > limit:
+            if job.useful_until is not None or sampler.is_looping or len(cache.tokens) + len(written) > limit:
                 return False
             self._send(protocol.Written(written, data + sampler.accept(forced), id=request.id))
             if sampler.finished:

@@ -1,5 +1,7 @@
 """Choosing tokens under a grammar."""
 
+from collections import Counter, deque
+
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer
 
@@ -10,6 +12,8 @@ from pegboard.core.engine.worker.model import Model
 from pegboard.core.models.registry import Sampling
 
 _WIDEST = 200  # candidates considered when top_k is off
+_PASSAGE_TOKENS = 32
+_MOST_REPEATS = 4  # of one passage, before a reply counts as stuck
 _STEERED = 64  # the likeliest tokens, which are all that the copying prior could bring to the top
 
 
@@ -45,6 +49,8 @@ class Sampler:
         self._random = np.random.default_rng(seed)
         self._seen: set[int] = set()
         self._written = b""
+        self._recent: deque[int] = deque(maxlen=_PASSAGE_TOKENS)
+        self._passages: Counter[tuple[int, ...]] = Counter()
 
     @property
     def finished(self) -> bool:
@@ -52,7 +58,14 @@ class Sampler:
             raise ValueError(f"the grammar failed: {self._matcher.get_error()[:300]}")
         return self._matcher.is_stopped()
 
+    @property
+    def is_looping(self) -> bool:
+        return self._passages[tuple(self._recent)] > _MOST_REPEATS
+
     def accept(self, tokens: list[int]) -> bytes:
+        for token in tokens:
+            self._recent.append(token)
+            self._passages[tuple(self._recent)] += 1
         self._matcher.consume_tokens(tokens)
         self._seen.update(tokens)
         data = b"".join(map(self._model.piece, tokens))
@@ -71,16 +84,30 @@ class Sampler:
             if not self._prefer_names(logits, call) and self._copying:
                 for token in np.argpartition(logits, -_STEERED)[-_STEERED:]:
                     logits[token] += self._copying.nats(call + self._model.piece(int(token)))
-        elif self._preference.call and not thinking and not reply.strip():
-            logits[self._model.tokenize([(opening, True)])[0]] += self._preference.call
-        elif self._sampling.presence_penalty:
-            logits[list(self._seen)] -= self._sampling.presence_penalty
+        else:
+            if not thinking and self._call_prior_applies(reply):
+                logits[self._model.tokenize([(opening, True)])[0]] += self._preference.call
+            if self._sampling.presence_penalty:
+                logits[list(self._seen)] -= self._sampling.presence_penalty
         # Checking one token is far cheaper than masking the vocabulary, and usually enough.
         token = self._draw(logits, greedy=bool(calling))
+        if not (calling or thinking or reply.strip()) and self._starts_a_name(token):
+            token = self._model.tokenize([(opening, True)])[0]
         if not self._allows(token):
             logits[~self._mask()] = -np.inf
             token = self._draw(logits, greedy=bool(calling))
         return token
+
+    def _call_prior_applies(self, reply: bytes) -> bool:
+        """At the start. A prior against calling also holds for each later line, outside a block of code."""
+        if not reply.strip():
+            return bool(self._preference.call)
+        return self._preference.call < 0 and reply.endswith(b"\n") and not reply.count(b"```") % 2
+
+    def _starts_a_name(self, token: int) -> bool:
+        """A small model may write a call as it read the definition, with no tag."""
+        word = self._model.piece(token).decode(errors="replace").strip()
+        return word.islower() and any(alias.startswith(f"{word}_") for alias in self._preference.aliases)
 
     def _allows(self, token: int) -> bool:
         if token in self._model.end_tokens:

@@ -9,7 +9,8 @@ from pegboard.core.events import ToolResult
 from support.scripted import call
 from support.suites import invoke, json_lines, scripted
 
-TOTALS = call("aggregate", table="orders", measure="sum of revenue", group_by="month")
+TABLE = "orders (sales, revenue, region, product)"
+TOTALS = call("aggregate", table=TABLE, measure="sum of revenue", group_by="month of ordered_on")
 
 
 @pytest.fixture
