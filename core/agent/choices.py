@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import islice, product
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -141,7 +142,8 @@ class Choices:
 def without(fixed: Arguments, request: str) -> str:
     """What a request says besides the values that are settled: `plan.md` does not name a section Plan."""
     for value in fixed.values():
-        request = re.sub(rf"(?i)(?<!\w){re.escape(str(value))}(?!\w)", "", request)
+        for form in (str(value), PurePath(str(value)).name):  # a model may make a file's name a path
+            request = re.sub(rf"(?i)(?<!\w){re.escape(form)}(?!\w)", "", request)
     return request
 
 

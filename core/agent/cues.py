@@ -23,4 +23,4 @@ OTHER_CHATS = _phrases(
     r"|(?:we|I|you) (?:talked?|spoke|discuss(?:ed)?|sa(?:y|id)|t(?:ell|old)|mention(?:ed)?)\b.*"
     r"\b(?:yesterday|last (?:time|week|month)|the other day))\b"
 )
-SEVERAL = re.compile(r"[,;&\n]|[.?!] |\b(?:and|or|also|then|both|each|vs|versus)\b", re.IGNORECASE)
+SEVERAL = _phrases(r"[,;&\n]|[.?!] |\b(?:and|or|also|then|both|each|vs|versus)\b")

@@ -16,6 +16,7 @@ from pegboard.core.tools import Arguments, Schema
 
 MOST_PROMPTED = 6  # optional parameters that a model is made to consider
 COMPOSED_WORDS = 5  # a value this long was written, not copied
+_PRONOUNS = ("that", "this", "them", "those", "these")
 _DATE = re.compile(r"\d{4}[-/]\d\d|\d\d?[-/]\d\d?[-/]\d\d|\d:\d\d")
 _DATED = re.compile(r"\b(?:date|time|day|yyyy|timestamp)\b", re.IGNORECASE)
 _CODE = re.compile(r"[A-Z0-9._-]{1,8}|\S{1,3}|\w+/\w+")
@@ -156,7 +157,7 @@ class _Judge:
             return isinstance(leaf, bool) or self._said.count_of(leaf) > sum(
                 each == leaf for each in _leaves(self.kept)
             )
-        if leaf.lower() in taken:
+        if leaf.lower() in taken or leaf in _PRONOUNS:
             return False
         if _DATE.search(leaf):
             return self._said.names_a_moment

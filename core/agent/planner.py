@@ -27,7 +27,10 @@ from pegboard.core.retrieval.ranking import Hit, Ranking, Verdict
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments, Tool
 
-SYSTEM = "You are Pegboard, a helpful assistant. Be brief. After a tool's result, tell the user what it says."
+SYSTEM = (
+    "You are Pegboard, a friendly assistant in a text chat. Be brief. "
+    "After a tool's result, tell the user what it says."
+)
 NEAR_MISSES = 4
 MAX_PARALLEL_CALLS = 4
 CALL_TOKENS = 400

@@ -267,6 +267,7 @@ class LocalConversation:
             name_lead=syntax.before + syntax.name_lead,
             names={alias + syntax.name_end: priors.get(alias, 0.0) for alias in aliases},
             aliases=tuple(tool.alias for tool in expectation.tools),
+            labels=syntax.labels,
             given=expectation.given,
             shown=tuple(word for tool in expectation.tools for word in example_words(tool)),
             thought_end=END_THINK if self._thinks(expectation) else "",

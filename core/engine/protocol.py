@@ -51,6 +51,7 @@ class Preference(Struct, frozen=True):
     name_lead: str = ""  # all that stands between the opening and a name
     names: dict[str, float] = {}  # for the first call's name, each with the text that ends it
     aliases: tuple[str, ...] = ()  # of the tools that may be called
+    labels: tuple[str, ...] = ()  # prose ends where a line would start with one
     given: tuple[str, ...] = ()  # words that a value is likely to start with
     shown: tuple[str, ...] = ()  # words of the examples' values, which it is not
     thought_end: str = ""  # if the model thinks first: nothing above applies before this tag

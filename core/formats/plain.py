@@ -40,6 +40,7 @@ class Plain(Syntax):
     after = ""
     name_lead = ""
     name_end = "("
+    labels = ("Tool", "Request", "Result")
 
     @staticmethod
     def recognises(template: str) -> bool:

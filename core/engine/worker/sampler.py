@@ -91,8 +91,8 @@ class Sampler:
                 logits[list(self._seen)] -= self._sampling.presence_penalty
         # Checking one token is far cheaper than masking the vocabulary, and usually enough.
         token = self._draw(logits, greedy=bool(calling))
-        if not (calling or thinking or reply.strip()) and self._starts_a_name(token):
-            token = self._model.tokenize([(opening, True)])[0]
+        if not (calling or thinking):
+            token = self._as_meant(token, reply)
         if not self._allows(token):
             logits[~self._mask()] = -np.inf
             token = self._draw(logits, greedy=bool(calling))
@@ -104,10 +104,14 @@ class Sampler:
             return bool(self._preference.call)
         return self._preference.call < 0 and reply.endswith(b"\n") and not reply.count(b"```") % 2
 
-    def _starts_a_name(self, token: int) -> bool:
-        """A small model may write a call as it read the definition, with no tag."""
-        word = self._model.piece(token).decode(errors="replace").strip()
-        return word.islower() and any(alias.startswith(f"{word}_") for alias in self._preference.aliases)
+    def _as_meant(self, token: int, reply: bytes) -> int:
+        """A small model may start a call with no tag, or go on from its answer to write the next request."""
+        preference, word = self._preference, self._model.piece(token).decode(errors="replace").strip()
+        if reply.strip():
+            return self._model.end_tokens[0] if reply.endswith(b"\n") and word in preference.labels else token
+        if word.islower() and any(alias.startswith(f"{word}_") for alias in preference.aliases):
+            return self._model.tokenize([(preference.opening, True)])[0]
+        return token
 
     def _allows(self, token: int) -> bool:
         if token in self._model.end_tokens:

@@ -105,3 +105,15 @@ def test_any_call_only_loses_arguments(arguments, request_text, answering):
     grounded = ground(arguments, PARCEL, Sources(request_text, answering=answering))
     assert all(arguments[name] is value for name, value in grounded.arguments.items())
     assert ("city" in grounded.arguments) != bool(grounded.missing)
+
+
+@pytest.mark.parametrize(("request_text", "kept"), [("ship by region", False), ("ship to the north", True)])
+def test_an_optional_choice_needs_the_word_that_sets_it_apart(request_text, kept):
+    definition = tool(only={"enum": ["region = North", "region = South", "size = Large"]})
+    assert bool(ground({"only": "region = North"}, definition, Sources(request_text)).arguments) is kept
+
+
+def test_the_working_folder_fills_only_a_required_value():
+    sources, given = Sources("ship what is here", notes=["Working folder: /srv/depot"]), {"it": "/srv/depot"}
+    assert ground(given, tool(["it"], it=TEXT), sources).arguments == given
+    assert ground(given, tool(it=TEXT), sources).arguments == {}

@@ -215,3 +215,12 @@ async def test_a_reply_stops_where_the_context_ends(process):
     generation = await conversation.generate(Expectation(), lambda event: None)
     assert not generation.complete
     assert 0 < generation.tokens <= 10
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
+async def test_a_reply_that_keeps_repeating_itself_is_stopped(process, monkeypatch):
+    conversation = await process.engine().open(HEAD)
+    steer(process, monkeypatch, "Round and round. " * 100)
+    generation = await reply_to(conversation, "Go", max_tokens=2000)
+    assert not generation.complete
+    assert 4 < generation.reply.text.count("Round") < 20

@@ -72,3 +72,10 @@ def test_a_thought_comes_first_and_may_mention_a_tag():
     matcher = reply_matcher(FAMILIES["qwen3.5"](), SCHEMAS, prose=True, thinking=True)
     assert admits(matcher, "No <tool_call> is needed.\n</think>\n\nHello.")
     assert not admits(matcher, "Hello.")
+
+
+def test_a_reply_cannot_start_with_a_made_up_result():
+    syntax = FAMILIES["smollm2"]()
+    matcher, call = reply_matcher(syntax, SCHEMAS, prose=True), "".join(syntax.write_all([("now", {})]))
+    assert admits(matcher, call) and admits(matcher, f"\n\n{call}") and admits(matcher, f"1 < 2. {call}")
+    assert not admits(matcher, "<tool_response>noon") and not admits(matcher, f"<tool_response>noon{call}")
