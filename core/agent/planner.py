@@ -34,8 +34,6 @@ SYSTEM = (
 NEAR_MISSES = 4
 MAX_PARALLEL_CALLS = 4
 CALL_TOKENS = 400
-CONTENDER_NATS = 0.5  # in guided mode the model chooses among the tools this close to the first
-MAX_CONTENDERS = 3
 PRIOR_WEIGHT = 1.0
 UNRANKED_PRIOR = -5.0
 CALL_PRIORS = {"sure": 3.0, "doubtful": 0.0, "none": -3.0}
@@ -152,8 +150,7 @@ class Planner:
         if self.style.mode == "guided":
             if not hits or not (forced or verdict == "sure"):
                 return [], ANSWER
-            close = [hit for hit in hits if hit.log_prior >= hits[0].log_prior - CONTENDER_NATS]
-            hits, forced = close[:MAX_CONTENDERS], True
+            hits, forced = hits[:1], True  # among near ties, such a model chooses no better than retrieval
         tools = [await self.choices.narrowed(hit.tool, request) for hit in hits]
         if not forced and self.chat.moved:
             tools.append(RECALL)

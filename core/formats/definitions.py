@@ -13,6 +13,10 @@ DESCRIPTION_CHARS = 240
 NOTE_CHARS = 140
 SHOWN_VALUES = 12
 SHOWN_PARAMETERS = 16
+_LATER_SENTENCES = re.compile(r"(?<=\w\w\.) [A-Z].*")
+_SAYS_FORM = re.compile(
+    r"\d|[(%]|\b(?:format|such as|example|e\.g|only|code|decimal|or|in \w+s)\b", re.IGNORECASE
+)
 
 
 def dumps(value: Any) -> str:
@@ -20,11 +24,14 @@ def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def signature(definition: Definition) -> str:
-    schema = definition.parameters
-    lines = [f"{definition.alias}({_fields(schema)}): {one_line(definition.description, DESCRIPTION_CHARS)}"]
+def signature(definition: Definition, *, terse: bool = False) -> str:
+    """A `terse` one is for a model that only fills in values, and keeps what says how to write them."""
+    schema, description = definition.parameters, one_line(definition.description, DESCRIPTION_CHARS)
+    if terse:
+        description = _LATER_SENTENCES.sub("", description)
+    lines = [f"{definition.alias}({_fields(schema)}): {description}"]
     for name, parameter in _shown(schema).items():
-        if note := parameter.get("description"):
+        if (note := parameter.get("description")) and not (terse and _is_evident(name, parameter)):
             lines.append(f"- {one_line(name, NOTE_CHARS)}: {one_line(note, NOTE_CHARS)}")
     return "\n".join(lines)
 
@@ -49,6 +56,15 @@ def example_words(definition: Definition) -> list[str]:
         uses.update(words)
         copied |= words & set(re.findall(r"\w+", example.ask.lower()))
     return sorted(word for word in copied if uses[word] == 1)
+
+
+def _is_evident(name: str, parameter: Schema) -> bool:
+    """Whether the note of a parameter only says its name, or its choices, over again."""
+    note = parameter["description"][:NOTE_CHARS]
+    if "enum" in parameter or parameter.get("type") == "boolean":
+        return True
+    says_name = any(word.lower() in note.lower() for word in re.findall(r"[A-Za-z][a-z]{2,}", name))
+    return says_name and not _SAYS_FORM.search(note)
 
 
 def _shown(schema: Schema) -> dict[str, Schema]:

@@ -70,6 +70,7 @@ class Plain(Syntax):
 
 
 class PlainWriter(PromptWriter):
+    terse = True
     request_label = "Request:"
 
     def reply_opening(

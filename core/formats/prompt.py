@@ -23,6 +23,7 @@ class Section(Struct, frozen=True):
 
 
 class PromptWriter:
+    terse = False
     request_label = ""  # between definitions and the request that they are for
 
     def __init__(self, frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> None:
@@ -57,7 +58,9 @@ class PromptWriter:
 
     def definition(self, definition: Definition) -> list[str]:
         as_json = self._form == "json"
-        text = dumps(self._syntax.tool_json(definition)) if as_json else signature(definition)
+        text = (
+            dumps(self._syntax.tool_json(definition)) if as_json else signature(definition, terse=self.terse)
+        )
         pieces = [self.inert(text)]
         for example in definition.examples:
             pieces += [self._example_lead(example.ask)]

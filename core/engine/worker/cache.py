@@ -34,7 +34,10 @@ class Cache:
         options.n_ctx = min(size, llama_cpp.llama_model_n_ctx_train(model.handle) or size)
         options.n_batch = options.n_ubatch = self.batch
         options.n_threads = options.n_threads_batch = threads or usable_cores()
-        options.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO  # on, wherever the device has it
+        # On a CPU, flash attention writes a third slower, and speeds only the reading that typing hides.
+        options.flash_attn_type = (
+            llama_cpp.LLAMA_FLASH_ATTN_TYPE_AUTO if model.on_gpu else llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        )
         errors.clear()
         context = llama_cpp.llama_init_from_model(model.handle, options)
         memory = llama_cpp.llama_get_memory(context) if context else None
