@@ -174,7 +174,7 @@ def _described_date(description: str) -> Schema:
     if len(layouts) != 1 or re.search(r"\bor\b", description):
         return {}
     digits = re.sub("(?i)[ymdhs]", "[0-9]", layouts.pop()).replace(".", "[.]")
-    return {"pattern": f"^(?:{digits}|[^0-9]|$)"}
+    return {"pattern": f"^(?:{digits}|[^0-9])"}
 
 
 def _compiles(schema: Schema) -> bool:

@@ -36,7 +36,7 @@ class Board:
         self._index = index
         self._removals = index.removals()
         self.rows, self.vectors = index.entries(list(tools))
-        self.embedded = self.vectors.any(axis=1)
+        self.embedded = np.asarray(self.vectors.any(axis=1))
         self.lexicon = Lexicon(index, self.rows)
         self.places = {tool.id: place for place, tool in enumerate(self.tools)}
         self.priors = np.array([_prior(tool) for tool in self.tools], np.float32)

@@ -7,6 +7,7 @@ GIVEN_NATS = 3.0
 SHOWN_NATS = 5.0
 _LAST_WORD = re.compile(r"""(["'=:>\[]\s*)?(\w+)$""")  # and what opens a value, in any call format
 _TELLING_LETTERS = 4  # fewer may be a part of any word
+_COPIED_LETTERS = 3
 _LOOKED_BACK = 80
 
 
@@ -29,4 +30,8 @@ class CopyPrior:
         is_first, word = bool(found[1]), found[2].lower()
         if word in self._shown and (is_first or len(word) >= _TELLING_LETTERS):
             return -SHOWN_NATS
-        return GIVEN_NATS if is_first and word in self._given else 0
+        if word in self._given:
+            return GIVEN_NATS if is_first else 0
+        # After a quote a word has other tokens than in the request, and a small model misspells it.
+        strays = is_first and word.isalpha() and word[:_COPIED_LETTERS] in self._given
+        return -GIVEN_NATS if strays else 0
