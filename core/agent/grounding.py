@@ -98,7 +98,9 @@ class _Judge:
         note = schema.get("description", "")
         is_default = value == schema.get("default") or ("default" in note.lower() and str(value) in note)
         leaves = list(_leaves(value))
-        return "enum" in schema or is_default or not leaves or any(map(self._has_a_trace, leaves))
+        if "enum" in schema or is_default or not leaves:
+            return True
+        return any(map(self._has_a_trace, leaves)) and not self._is_used_up(value)
 
     def may_be_derived(self, name: str, value: Any) -> bool:
         """Whether the request has something unused, of which the value could be a code or a conversion."""
@@ -149,6 +151,11 @@ class _Judge:
         if len(words) == 1 and self._said.may_abbreviate(words[0]):
             return True
         return not 0 < len(words) < COMPOSED_WORDS or self._known.share_of(leaf) > 0
+
+    def _is_used_up(self, value: Any) -> bool:
+        """Said once, and already another argument."""
+        is_taken = isinstance(value, str) and value in self.kept.values()
+        return is_taken and not self._answering and self._said.text.lower().count(value.lower()) == 1
 
     def _is_new(self, leaf: Any) -> bool:
         """Given, and not just another argument over again."""

@@ -8,6 +8,8 @@ import json
 import re
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.formats.grammar import Grammar
 from pegboard.core.formats.prompt import PromptWriter, Section
@@ -86,17 +88,27 @@ class PlainWriter(PromptWriter):
     def inert(self, text: str) -> str:
         return _LABELS.sub(" ", text)
 
-    def _example_lead(self, ask: str) -> str:
-        return f"\n{self.request_label} {one_line(ask, _EXAMPLE_CHARS)}\n"
+    def _example(self, ask: str, call: list[str]) -> list[str]:
+        """As a turn of its own. Within the request's turn, the model would repeat the example's call."""
+        request = f"\n{self.request_label} {one_line(ask, _EXAMPLE_CHARS)}"
+        return [
+            request,
+            Markup(self._frame.user_to_reply),
+            *call,
+            Markup(self._frame.reply_to_user.rstrip("\n")),
+        ]
+
+    def _without_examples(self, definitions: Sequence[Definition]) -> list[str]:
+        return self.listing([replace(each, examples=()) for each in definitions])[:-1]
 
     def _instructions(self, message: System) -> list[Section]:
         return [
             Section("system", [_LESSON + "\n\n"]),
-            Section("tools", self.listing(message.definitions)[:-1]),
+            Section("tools", self._without_examples(message.definitions)),
         ]
 
     def _result(self, message: Result, previous: Message | None) -> list[Section]:
         sections = [Section("chat", ["\nResult: ", self.inert(message.content.rstrip())])]
         if message.definitions:
-            sections.append(Section("tools", ["\n", *self.listing(message.definitions)[:-1]]))
+            sections.append(Section("tools", ["\n", *self._without_examples(message.definitions)]))
         return sections

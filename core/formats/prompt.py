@@ -63,8 +63,9 @@ class PromptWriter:
         )
         pieces = [self.inert(text)]
         for example in definition.examples:
-            pieces += [self._example_lead(example.ask)]
-            pieces += self._call_pieces([(definition.alias, example.arguments or {})])
+            pieces += self._example(
+                example.ask, self._call_pieces([(definition.alias, example.arguments or {})])
+            )
         return pieces
 
     def listing(self, definitions: Sequence[Definition]) -> list[str]:
@@ -74,8 +75,8 @@ class PromptWriter:
     def inert(self, text: str) -> str:
         return _OUR_TAGS.sub("< ", text)
 
-    def _example_lead(self, ask: str) -> str:
-        return f"\nExample: {self.inert(dumps(ask))} -> "
+    def _example(self, ask: str, call: list[str]) -> list[str]:
+        return [f"\nExample: {self.inert(dumps(ask))} -> ", *call]
 
     def _instructions(self, message: System) -> list[Section]:
         shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])

@@ -1,13 +1,12 @@
 """Steering a call's values to the request's words. A small model would rather repeat a worked example."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 GIVEN_NATS = 3.0
 SHOWN_NATS = 5.0
 _LAST_WORD = re.compile(r"""(["'=:>\[]\s*)?(\w+)$""")  # and what opens a value, in any call format
 _TELLING_LETTERS = 4  # fewer may be a part of any word
-_COPIED_LETTERS = 3
 _LOOKED_BACK = 80
 
 
@@ -16,7 +15,9 @@ def _beginnings(words: Iterable[str]) -> set[str]:
 
 
 class CopyPrior:
-    def __init__(self, given: Iterable[str], shown: Iterable[str]) -> None:
+    def __init__(self, given: Sequence[str], shown: Sequence[str]) -> None:
+        spelt = (word.lower() for word in given if word.isalpha() and len(word) >= _TELLING_LETTERS)
+        self._all_but_last = tuple(word[:-1] for word in spelt)
         self._given = _beginnings(given)
         self._shown = _beginnings(shown) - self._given
 
@@ -33,5 +34,4 @@ class CopyPrior:
         if word in self._given:
             return GIVEN_NATS if is_first else 0
         # After a quote a word has other tokens than in the request, and a small model misspells it.
-        strays = is_first and word.isalpha() and word[:_COPIED_LETTERS] in self._given
-        return -GIVEN_NATS if strays else 0
+        return -SHOWN_NATS if is_first and word.startswith(self._all_but_last) else 0

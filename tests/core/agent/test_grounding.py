@@ -117,3 +117,9 @@ def test_the_working_folder_fills_only_a_required_value():
     sources, given = Sources("ship what is here", notes=["Working folder: /srv/depot"]), {"it": "/srv/depot"}
     assert ground(given, tool(["it"], it=TEXT), sources).arguments == given
     assert ground(given, tool(it=TEXT), sources).arguments == {}
+
+
+@pytest.mark.parametrize(("request_text", "missing"), [("ship from Oslo", ["to"]), ("Oslo to Oslo", [])])
+def test_a_value_that_was_said_once_fills_one_parameter(request_text, missing):
+    definition = tool(["start", "to"], start=TEXT, to=TEXT)
+    assert ground({"start": "Oslo", "to": "Oslo"}, definition, Sources(request_text)).missing == missing

@@ -15,7 +15,7 @@ from pegboard.core.tools import Example
         (b'weather(city="Oslo, Lima', -SHOWN_NATS),
         (b'weather(city="Near Oslo', 0),
         (b'weather(city="Bergen', 0),
-        (b'weather(city="Oslav', -GIVEN_NATS),
+        (b'weather(city="Oslav', -SHOWN_NATS),
         (b'weather(city="Peru', GIVEN_NATS),
     ],
 )
