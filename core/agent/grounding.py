@@ -65,7 +65,11 @@ def for_filling(definition: Definition, request: str) -> Definition:
     schema, judge = definition.parameters, _Judge(definition, Sources(request))
     required = schema.get("required", [])
     likely = [name for name in schema["properties"] if name not in required and judge.may_be_given(name)]
-    properties = {name: {"anyOf": [inner, {"type": "null"}]} for name, inner in schema["properties"].items()}
+    settled = [name for name in required if len(schema["properties"][name].get("enum", ())) == 1]
+    properties = {
+        name: inner if name in settled else {"anyOf": [inner, {"type": "null"}]}
+        for name, inner in schema["properties"].items()
+    }
     filled = schema | {"properties": properties, "required": [*required, *likely[:MOST_PROMPTED]]}
     return replace(definition, parameters=filled)
 

@@ -123,3 +123,9 @@ def test_the_working_folder_fills_only_a_required_value():
 def test_a_value_that_was_said_once_fills_one_parameter(request_text, missing):
     definition = tool(["start", "to"], start=TEXT, to=TEXT)
     assert ground({"start": "Oslo", "to": "Oslo"}, definition, Sources(request_text)).missing == missing
+
+
+def test_a_required_value_with_one_choice_cannot_be_null():
+    definition = tool(["rows", "city"], rows={"enum": ["query#1"]}, city=TEXT)
+    schemas = for_filling(definition, "ship them").parameters["properties"]
+    assert schemas == {"rows": {"enum": ["query#1"]}, "city": {"anyOf": [TEXT, {"type": "null"}]}}
