@@ -73,6 +73,8 @@ class Sampler:
         return data
 
     def choose(self, logits: Logits) -> int:
+        if self._reaches_for_no_tool(logits):
+            return self._model.tokenize([("I", False)])[0]
         logits = logits.copy()
         opening, reply = self._preference.opening, self._written
         thinking = False
@@ -97,6 +99,14 @@ class Sampler:
             logits[~self._mask()] = -np.inf
             token = self._draw(logits, greedy=bool(calling))
         return token
+
+    def _reaches_for_no_tool(self, logits: Logits) -> bool:
+        """Its second choice would be to make up a result. Begun with "I", it says what it cannot do."""
+        preference = self._preference
+        if self._written or preference.aliases or preference.thought_end or not preference.opening:
+            return False
+        wanted = self._model.piece(int(logits.argmax())).decode(errors="replace")
+        return wanted == "null" or (bool(wanted) and preference.opening.startswith(wanted))
 
     def _call_prior_applies(self, reply: bytes) -> bool:
         """At the start. A prior against calling also holds for each later line, outside a block of code."""

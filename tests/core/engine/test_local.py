@@ -224,3 +224,10 @@ async def test_a_reply_that_keeps_repeating_itself_is_stopped(process, monkeypat
     generation = await reply_to(conversation, "Go", max_tokens=2000)
     assert not generation.complete
     assert 4 < generation.reply.text.count("Round") < 20
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
+async def test_a_model_that_reaches_for_a_call_with_no_tool_speaks_of_itself(process, monkeypatch):
+    conversation = await process.engine().open(HEAD)
+    steer(process, monkeypatch, "<tool_call> cannot.")
+    assert (await reply_to(conversation, "Book a flight")).reply.text == "I cannot."
