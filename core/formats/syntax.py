@@ -30,7 +30,7 @@ class Syntax(ABC):
     name_end: str
     after_prose = "\n"
     result_role = "user"
-    labels: tuple[str, ...] = ()  # of the prompt's lines, which a reply never goes on to write
+    labels: tuple[str, ...] = ("</",)  # start lines of the prompt, which a reply never goes on to write
     added_tools: tuple[str, str] | None = None  # the tags of its own form for tools that a result brings
 
     @staticmethod

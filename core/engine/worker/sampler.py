@@ -35,6 +35,11 @@ def forced_tokens(matcher: LLMatcher, model: Model) -> list[int]:
     return tokens
 
 
+def _starts_a_line(reply: bytes) -> bool:
+    """Of prose: a block of code may hold anything."""
+    return reply.endswith(b"\n") and not reply.count(b"```") % 2
+
+
 class Sampler:
     """One reply's sampling. Prose follows the model's settings; a call is written greedily."""
 
@@ -109,16 +114,16 @@ class Sampler:
         return wanted == "null" or (bool(wanted) and preference.opening.startswith(wanted))
 
     def _call_prior_applies(self, reply: bytes) -> bool:
-        """At the start. A prior against calling also holds for each later line, outside a block of code."""
+        """At the start. A prior against calling also holds for each later line."""
         if not reply.strip():
             return bool(self._preference.call)
-        return self._preference.call < 0 and reply.endswith(b"\n") and not reply.count(b"```") % 2
+        return self._preference.call < 0 and _starts_a_line(reply)
 
     def _as_meant(self, token: int, reply: bytes) -> int:
         """A small model may start a call with no tag, or go on from its answer to write the next request."""
         preference, word = self._preference, self._model.piece(token).decode(errors="replace").strip()
         if reply.strip():
-            return self._model.end_tokens[0] if reply.endswith(b"\n") and word in preference.labels else token
+            return self._model.end_tokens[0] if _starts_a_line(reply) and word in preference.labels else token
         if word.islower() and any(alias.startswith(f"{word}_") for alias in preference.aliases):
             return self._model.tokenize([(preference.opening, True)])[0]
         return token

@@ -231,3 +231,11 @@ async def test_a_model_that_reaches_for_a_call_with_no_tool_speaks_of_itself(pro
     conversation = await process.engine().open(HEAD)
     steer(process, monkeypatch, "<tool_call> cannot.")
     assert (await reply_to(conversation, "Book a flight")).reply.text == "I cannot."
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
+@pytest.mark.parametrize(("text", "kept"), [("Noon\n</response>", "Noon"), ("```\n</p>", "```\n</p>")])
+async def test_prose_ends_where_it_would_close_a_tag_of_the_prompt(process, monkeypatch, text, kept):
+    conversation = await process.engine().open(HEAD)
+    steer(process, monkeypatch, text)
+    assert (await reply_to(conversation, "Go", max_tokens=50)).reply.text == kept
