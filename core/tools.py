@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from pegboard.core.operations import Operation
+
 Schema = dict[str, Any]
 Arguments = dict[str, Any]
 
@@ -40,7 +42,33 @@ class SubAgent(Struct, frozen=True):
     finish: str = ""  # called with the last result, once the sub-agent is done
 
 
-Action = Http | Command | Python | SubAgent
+class Server(Struct, frozen=True):
+    """An MCP server, as its config has it: variables are unexpanded."""
+
+    transport: Literal["stdio", "http", "sse", "any"]  # any: streamable HTTP, or else SSE
+    argv: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    env_file: str = ""
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = {}
+    client_id: str = ""  # for OAuth, where the server does not register clients
+    client_secret: str = ""
+    callback_port: int = 0
+    scopes: tuple[str, ...] = ()
+    timeout: float = 60  # of a call
+    folder: str = ""  # of the config, where it names files beside it
+
+
+class Served(Struct, frozen=True):
+    """A tool of an MCP server."""
+
+    server: Server
+    name: str
+    read_only: bool = False  # the server's own word, which approves nothing
+
+
+Action = Http | Command | Python | SubAgent | Operation | Served
 
 
 class Feed(Struct, frozen=True):
@@ -75,6 +103,8 @@ class Tool(Struct, frozen=True):
     display: str = ""  # JMESPath for what the user is shown
     preview: str = ""  # the tool that says what a call would change
     always_ask: bool = False
+    origins: tuple[str, ...] = ()  # that it may be redirected to, besides its own
+    online: bool = False  # a program that sends its arguments off this machine
 
     @property
     def id(self) -> str:

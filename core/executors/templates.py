@@ -68,6 +68,10 @@ class Template:
         basics = {name: value for name, value in os.environ.items() if BASICS.fullmatch(name)}
         return basics | self._inherited | {name: self.expand(value) for name, value in table.items()}
 
+    def conceal(self, secret: str, label: str) -> None:
+        """Have `hide` put `label` in place of a secret, however it is spelled."""
+        self._secrets |= dict.fromkeys(_spellings(secret), label)
+
     def hide(self, text: str) -> str:
         if not self._secrets:
             return text
@@ -100,7 +104,7 @@ class Template:
             and not BASICS.fullmatch(name)
             and (len(bare) >= _SHORTEST_SECRET or _NAMED_AS_SECRET.search(name))
         ):
-            self._secrets |= dict.fromkeys(_spellings(bare), f"${{{name}}}")
+            self.conceal(bare, f"${{{name}}}")
         return value
 
 

@@ -27,6 +27,8 @@ class Shared(Struct):
     tags: tuple[str, ...] = ()
     env: dict[str, Scalar] = {}
     enabled: bool = True
+    origins: tuple[str, ...] = ()
+    online: bool = False
 
 
 class _Http(Struct):
@@ -70,6 +72,7 @@ class _Entry(Struct):
     display: str = ""
     preview: str = ""
     always_ask: bool = False
+    online: bool = False
 
 
 _PASSED_OVER = ("title", "annotations", "outputschema", "icons", "execution")
@@ -135,6 +138,8 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
         display=checked(entry.display),
         preview=entry.preview,
         always_ask=entry.always_ask,
+        origins=shared.origins,
+        online=shared.online or entry.online,
     )
 
 
