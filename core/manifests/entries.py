@@ -43,7 +43,7 @@ class _Agent(Struct):
     finish: str = ""
 
 
-class _Feed(Struct, rename={"tool": "from"}):
+class FeedEntry(Struct, rename={"tool": "from"}):
     tool: str
     select: str = "@"
     arguments: dict[str, Any] = {}
@@ -65,9 +65,9 @@ class _Entry(Struct):
     command: tuple[Scalar, ...] | None = None
     python: str | None = None
     agent: _Agent | None = None
-    choices: dict[str, _Feed] = {}
+    choices: dict[str, FeedEntry] = {}
     unlocks: tuple[str | Unlock, ...] = ()
-    terms: _Feed | None = None
+    terms: FeedEntry | None = None
     summary: str = ""
     display: str = ""
     preview: str = ""
@@ -77,7 +77,7 @@ class _Entry(Struct):
 
 _PASSED_OVER = ("title", "annotations", "outputschema", "icons", "execution")
 _ENTRY_KEYS = frozenset((*_Entry.__struct_fields__, *_PASSED_OVER))
-_FEED_KEYS = frozenset(_Feed.__struct_encode_fields__)
+_FEED_KEYS = frozenset(FeedEntry.__struct_encode_fields__)
 _TABLE_KEYS = {
     "http": frozenset(_Http.__struct_fields__),
     "agent": frozenset(_Agent.__struct_fields__),
@@ -107,7 +107,7 @@ def checked_name(name: str) -> str:
 
 
 def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Keys) -> Tool:
-    entry = convert(_tidied(table, keys), _Entry)
+    entry = convert(tidied(table, keys), _Entry)
     effect = entry.effect.strip().lower()
     if effect not in ("read", "write"):
         raise ManifestError('Its effect must be "read" or "write".')
@@ -126,14 +126,14 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
         effect="read" if effect == "read" else "write",
         tags=tuple(dict.fromkeys(shared.tags + entry.tags)),
         examples=tuple([Example(each) if isinstance(each, str) else each for each in entry.examples]),
-        group=_group(entry.group or shared.group),
+        group=group_of(entry.group or shared.group),
         hidden=entry.hidden,
         timeout=entry.timeout,
-        choices={name: _feed(feed) for name, feed in entry.choices.items()},
+        choices={name: feed_of(feed) for name, feed in entry.choices.items()},
         unlocks=tuple(
             [Unlock(u) if isinstance(u, str) else Unlock(u.tool, checked(u.when)) for u in entry.unlocks]
         ),
-        terms=_feed(entry.terms) if entry.terms else None,
+        terms=feed_of(entry.terms) if entry.terms else None,
         summary=checked(entry.summary),
         display=checked(entry.display),
         preview=entry.preview,
@@ -143,7 +143,7 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
     )
 
 
-def _tidied(table: Any, keys: Keys) -> Any:
+def tidied(table: Any, keys: Keys) -> Any:
     table = keys.tidy(table, _ENTRY_KEYS)
     for key, value in table.items() if isinstance(table, dict) else ():
         if key in _TABLE_KEYS:
@@ -155,11 +155,11 @@ def _tidied(table: Any, keys: Keys) -> Any:
     return table
 
 
-def _feed(feed: _Feed) -> Feed:
+def feed_of(feed: FeedEntry) -> Feed:
     return Feed(feed.tool, checked(feed.select), feed.arguments)
 
 
-def _group(path: str) -> str:
+def group_of(path: str) -> str:
     return "/".join(filter(None, map(str.strip, path.lower().replace("\\", "/").split("/"))))
 
 
@@ -193,7 +193,7 @@ def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -
         return SubAgent(entry.agent.instructions.strip(), entry.agent.tools, entry.agent.finish)
     if entry.http:
         return _http(entry.http, parameters)
-    env = _texts(shared.env | entry.env)
+    env = texts(shared.env | entry.env)
     if entry.python is not None:
         script, _, function = entry.python.strip().rpartition(":")
         if not script or not function.isidentifier():
@@ -212,7 +212,7 @@ def _http(http: _Http, parameters: Schema) -> Http:
         raise ManifestError("Its url must start with http:// or https://.")
     if method not in METHODS:
         raise ManifestError(f"Its method must be one of {', '.join(METHODS)}.")
-    headers = _texts(http.headers)
+    headers = texts(http.headers)
     hosts = [origin[0], *(value for name, value in headers.items() if name.lower() == "host")]
     if any(_takes_argument(host, parameters) for host in hosts):
         raise ManifestError("An argument may not choose the host.", "Write the host out, or use ${VAR}.")
@@ -229,5 +229,5 @@ def _text(value: Scalar) -> str:
     return value if isinstance(value, str) else str(value).lower()
 
 
-def _texts(table: dict[str, Scalar]) -> dict[str, str]:
+def texts(table: dict[str, Scalar]) -> dict[str, str]:
     return {name: _text(value) for name, value in table.items()}
