@@ -1,0 +1,110 @@
+"""What the value of each plain keyword of JSON Schema evidently means. `None` is for no meaning."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+_SPELLINGS = {
+    "string": "str text char date datetime uuid file",
+    "integer": "int int32 int64 long",
+    "number": "float double decimal numeric",
+    "boolean": "bool",
+    "array": "list tuple set",
+    "object": "dict map hashmap",
+    "null": "none nonetype",
+}
+_TYPES = {word: kind for kind, words in _SPELLINGS.items() for word in (kind, *words.split())}
+_JAVASCRIPT = re.compile(r"\\u\{([0-9a-fA-F]{1,6})\}|\\c([A-Za-z])|\\k<(\w+)>|\[\^\]|\\.", re.DOTALL)
+_LITERAL = re.compile(r"/(\^.*|.*\$)/([gimsu]*)", re.DOTALL)
+
+
+def types(value: Any) -> str | list[str] | None:
+    """A type that is not known, such as "any", admits every value."""
+    if isinstance(value, str) and value in _TYPES:
+        return _TYPES[value]
+    words = value if isinstance(value, list) else value.split("|") if isinstance(value, str) else []
+    spelt = [re.sub(r"[\[<(].*", "", re.sub(r".+\[\]$", "array", str(word))) for word in words]
+    kinds = [_TYPES.get(word.strip().lower(), "") for word in spelt]
+    if not kinds or not all(kinds):
+        return None
+    return kinds[0] if len(kinds) == 1 and isinstance(value, str) else list(dict.fromkeys(kinds))
+
+
+def names(value: Any) -> list[str] | None:
+    if isinstance(value, list):
+        return list(dict.fromkeys(name for name in value if isinstance(name, str)))
+    return [value] if isinstance(value, str) and value not in ("", "true", "false") else None
+
+
+def _text(value: Any) -> str | None:
+    return value if isinstance(value, str) else None
+
+
+def _flag(value: Any) -> bool | None:
+    return {"true": True, "false": False}.get(str(value).lower())
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,30}(\.[0-9]+)?", value):
+        return float(value) if "." in value else int(value)
+    return value if type(value) is int or (type(value) is float and math.isfinite(value)) else None
+
+
+def _count(value: Any) -> int | None:
+    return int(number) if (number := _number(value)) is not None and number >= 0 else None
+
+
+def _step(value: Any) -> float | None:
+    return number if (number := _number(value)) and number > 0 else None
+
+
+def _listed(value: Any) -> list[Any] | None:
+    return value if isinstance(value, list) and value else None
+
+
+def _identifier(value: Any) -> str | None:
+    return value if isinstance(value, str) and "#" not in value[:-1] else None
+
+
+def _anchor(value: Any) -> str | None:
+    return value if isinstance(value, str) and re.fullmatch(r"[A-Za-z][-\w.]*", value, re.ASCII) else None
+
+
+def _needs(value: Any) -> dict[str, list[str]] | None:
+    return {name: names(each) or [] for name, each in value.items()} if isinstance(value, dict) else None
+
+
+def _pattern(value: Any) -> str | None:
+    """Respells what only JavaScript reads."""
+    if not isinstance(value, str):
+        return None
+    if literal := _LITERAL.fullmatch(value):
+        value = ("(?i)" if "i" in literal[2] else "") + literal[1]
+    return _JAVASCRIPT.sub(_respelt, value)
+
+
+def _respelt(found: re.Match[str]) -> str:
+    code, control, group = found.groups()
+    if code or control:
+        return f"\\U{int(code, 16) if code else ord(control) % 32:08x}"
+    return f"(?P={group})" if group else r"[\s\S]" if found[0] == "[^]" else found[0]
+
+
+_COUNTED = ("Length", "Items", "Properties", "Contains")
+_TEXTS = ("description", "title", "format", "$comment", "$ref", "contentEncoding", "contentMediaType")
+VALUES: dict[str, Callable[[Any], Any]] = {
+    "type": types,
+    "required": names,
+    "enum": _listed,
+    "examples": _listed,
+    "pattern": _pattern,
+    "multipleOf": _step,
+    "dependentRequired": _needs,
+    "$id": _identifier,
+    "$anchor": _anchor,
+    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), _flag),
+    **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _number),
+    **{end + what: _count for end in ("min", "max") for what in _COUNTED},
+}

@@ -1,0 +1,133 @@
+"""Making valid JSON Schema of one that is slightly wrong, as those of many servers and converters are.
+
+What has an evident meaning keeps it. Only what has none is dropped.
+"""
+
+import re
+from typing import Any
+from urllib.parse import unquote
+
+from pegboard.core.manifests.keywords import VALUES, names, types
+from pegboard.core.manifests.limits import MAX_DEPTH
+from pegboard.core.tools import Schema
+
+_DRAFTS_KEPT = re.compile(
+    r"http://json-schema\.org/draft-0[67]/schema#?|https://[\w.-]+/draft/20[\d-]+/schema"
+)
+_INNER = frozenset(
+    {"items", "additionalItems", "additionalProperties", "contains", "propertyNames", "contentSchema"}
+    | {"not", "if", "then", "else", "unevaluatedItems", "unevaluatedProperties"}
+)
+_INNER_LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems", "items"})
+_INNER_TABLES = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
+_NESTING = _INNER | _INNER_LISTS | _INNER_TABLES | {"dependencies"}
+_EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
+
+
+def repaired(schema: Schema) -> Schema:
+    """The schema of an object, with `properties`. The one that is given is not changed."""
+    root = schema if isinstance(schema, dict) else {}
+    result = _Repair(root).of(root, 0)
+    result.update(type="object", properties=result.get("properties", {}))
+    return result
+
+
+class _Repair:
+    def __init__(self, root: Schema) -> None:
+        self._root = root
+        draft = str(root.get("$schema"))
+        self._draft = draft if _DRAFTS_KEPT.fullmatch(draft) else None
+        self._is_2020 = self._draft is None or "2020" in draft
+
+    def of(self, schema: Schema, depth: int) -> Schema:
+        result: Schema = {}
+        for key, value in schema.items():
+            if key in _NESTING:
+                value = self._nested(key, value, depth + 1) if depth < MAX_DEPTH else None
+            elif key in VALUES:
+                value = VALUES[key](value)
+            elif key == "$schema":
+                value = None if depth else self._draft
+            else:
+                result[key] = value
+            if value is not None:
+                result[key] = value
+        if "properties" in result:
+            _gather_required(schema["properties"], result)
+        if not schema.keys() <= {"type", "description", "properties", "required"}:
+            self._modernise(schema, result)
+        return result
+
+    def _nested(self, key: str, value: Any, depth: int) -> Any:
+        if key in _INNER_LISTS and isinstance(value, list):
+            return [self._inner(each, depth) for each in value] or None
+        if key in _INNER:
+            return self._inner(value, depth) if isinstance(value, dict | bool) or types(value) else None
+        if not isinstance(value, dict):
+            return None
+        if key in _INNER_LISTS:
+            return [self.of(value, depth)]
+        return {
+            name: names(each)
+            if key == "dependencies" and isinstance(each, list)
+            else self._inner(each, depth)
+            for name, each in value.items()
+        }
+
+    def _inner(self, schema: Any, depth: int) -> Any:
+        if isinstance(schema, dict):
+            return self.of(schema, depth)
+        if isinstance(schema, bool):
+            return schema
+        return {"type": kinds} if (kinds := types(schema)) else {}
+
+    def _modernise(self, schema: Schema, result: Schema) -> None:
+        """Say in today's keywords what older drafts and OpenAPI 3.0 say in theirs."""
+        for key, bound in _EXCLUSIVE.items():
+            if schema.get(key) is True and bound in result:
+                result[key] = result.pop(bound)
+        if schema.get("nullable") is True:
+            _admit_null(result)
+        if self._is_2020 and isinstance(result.get("items"), list):
+            result["prefixItems"] = result.pop("items")
+            result["items"] = result.pop("additionalItems", True)
+        if self._is_2020:
+            for name, needs in result.pop("dependencies", {}).items():
+                key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+                result.setdefault(key, {})[name] = needs
+        if not all(map(_compiles, result.get("patternProperties", ()))):
+            del result["patternProperties"]
+            result.pop("additionalProperties", None)  # which would now refuse the names that were meant
+        if result.get("$ref", "").startswith("#/") and not self._holds(result["$ref"]):
+            del result["$ref"]
+
+    def _holds(self, reference: str) -> bool:
+        found: Any = self._root
+        for step in unquote(reference).split("/")[1:]:
+            if isinstance(found, list):
+                found = {str(number): each for number, each in enumerate(found)}
+            if not isinstance(found, dict):
+                return False
+            found = found.get(step.replace("~1", "/").replace("~0", "~"))
+        return isinstance(found, dict | bool)
+
+
+def _gather_required(properties: Schema, result: Schema) -> None:
+    """Draft 3, and many who never read it, mark a property itself as required."""
+    marked = [n for n, each in properties.items() if isinstance(each, dict) and each.get("required") is True]
+    if marked:
+        result["required"] = names(result.get("required", []) + marked)
+
+
+def _admit_null(schema: Schema) -> None:
+    if "type" in schema:
+        schema["type"] = types([*(names(schema["type"]) or ()), "null"])
+    if "enum" in schema and None not in schema["enum"]:
+        schema["enum"] = [*schema["enum"], None]
+
+
+def _compiles(pattern: str) -> bool:
+    try:
+        return bool(re.compile(pattern))
+    except (re.error, RecursionError, OverflowError):
+        return False
