@@ -34,6 +34,7 @@ class Python(Struct, frozen=True):
     script: Path
     function: str
     env: dict[str, str] = {}
+    hinted: tuple[str, ...] = ()  # the tool's keys that the manifest leaves to the function
 
 
 class SubAgent(Struct, frozen=True):

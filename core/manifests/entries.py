@@ -1,6 +1,7 @@
 """One entry of a manifest's `tools`, made into a `Tool`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -8,12 +9,15 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pegboard.core.manifests.keys import Keys, suggest
+from pegboard.core.manifests.keywords import types
 from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.repairs import repaired
 from pegboard.core.manifests.selection import checked
 from pegboard.core.tools import Action, Command, Example, Feed, Http, Python, Schema, SubAgent, Tool, Unlock
 
 T = TypeVar("T")
 Scalar = str | bool | int | float
+EFFECTS = ("read", "write")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
@@ -51,7 +55,7 @@ class FeedEntry(Struct, rename={"tool": "from"}):
 
 class _Entry(Struct):
     name: str
-    description: str
+    description: str | None = None
     parameters: Schema | None = None
     inputschema: Schema | None = None
     effect: str = "write"
@@ -102,25 +106,25 @@ def convert(table: Any, kind: type[T]) -> T:
 
 def checked_name(name: str) -> str:
     if not name.strip() or not name.isprintable() or len(name) > 200:
-        raise ManifestError("A name must be 1 to 200 printable characters.")
+        raise ManifestError("A name must be 1 to 200 printable characters.", "Choose another.")
     return name.strip()
 
 
 def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Keys) -> Tool:
     entry = convert(tidied(table, keys), _Entry)
     effect = entry.effect.strip().lower()
-    if effect not in ("read", "write"):
-        raise ManifestError('Its effect must be "read" or "write".')
+    if effect not in EFFECTS:
+        hint = suggest(effect, EFFECTS) or 'A "write" tool asks before each run.'
+        raise ManifestError('Its effect must be "read" or "write".', hint)
+    if entry.description is None and entry.python is None:
+        raise ManifestError("It needs a `description`.", "Say in a sentence what the tool does.")
     parameters = _parameters(entry)
-    if unknown := entry.choices.keys() - parameters["properties"].keys():
-        name = min(unknown)
-        raise ManifestError(
-            f'Its choices name "{name}", which is no parameter.', suggest(name, parameters["properties"])
-        )
+    if entry.choices and "parameters" not in _hinted(entry):
+        check_choices(entry.choices, parameters)
     return Tool(
         plugin=plugin,
         name=checked_name(entry.name),
-        description=entry.description.strip(),
+        description=(entry.description or "").strip(),
         parameters=parameters,
         action=_action(entry, shared, parameters, manifest),
         effect="read" if effect == "read" else "write",
@@ -141,6 +145,20 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
         origins=shared.origins,
         online=shared.online or entry.online,
     )
+
+
+def check_choices(names: Iterable[str], parameters: Schema) -> None:
+    declared = parameters["properties"]
+    if name := next((name for name in names if name not in declared), None):
+        hint = suggest(name, declared) or "Add that parameter, or remove its choices."
+        raise ManifestError(f'Its choices name "{name}", which is no parameter.', hint)
+
+
+def _hinted(entry: _Entry) -> tuple[str, ...]:
+    if entry.python is None:
+        return ()
+    given = {"description": (entry.description,), "parameters": (entry.parameters, entry.inputschema)}
+    return tuple([key for key, values in given.items() if all(value is None for value in values)])
 
 
 def tidied(table: Any, keys: Keys) -> Any:
@@ -164,24 +182,21 @@ def group_of(path: str) -> str:
 
 
 def _parameters(entry: _Entry) -> Schema:
-    """Checks only the outline that every reader relies on. The full check waits for a call."""
+    """Refuses only an outline with no evident meaning. `plugins check` reports what is repaired."""
     schema = entry.parameters or entry.inputschema or {}
     hint = 'Write { type = "object", properties = { NAME = { type = "string" } }, required = ["NAME"] }.'
-    if schema.get("type", "object") != "object" or not isinstance(schema.get("properties", {}), dict):
+    if "object" not in (types(schema.get("type")) or "object") or not isinstance(
+        schema.get("properties") or {}, dict
+    ):
         raise ManifestError("Its parameters must be the JSON Schema of an object.", hint)
     if "properties" not in schema and any(
         isinstance(value, dict) and "type" in value and key != "additionalProperties"
         for key, value in schema.items()
     ):
         raise ManifestError("Its parameters belong under `properties`.", hint)
-    required = schema.get("required", [])
-    if not isinstance(required, list) or not all(isinstance(name, str) for name in required):
-        raise ManifestError("`required` must be a list of names.", hint)
     if entry.agent and not schema:
         schema = {"properties": {"intent": _INTENT}, "required": ["intent"]}
-    schema.setdefault("type", "object")
-    schema.setdefault("properties", {})
-    return schema
+    return repaired(schema)
 
 
 def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -> Action:
@@ -198,10 +213,11 @@ def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -
         script, _, function = entry.python.strip().rpartition(":")
         if not script or not function.isidentifier():
             raise ManifestError("`python` must name a file and a function.", 'Write "shop.py:orders".')
-        return Python(manifest.parent / script, function, env)
+        return Python(manifest.parent / script, function, env, _hinted(entry))
     argv = tuple([_text(word) for word in entry.command or ()])
     if not argv or not argv[0] or _takes_argument(argv[0], parameters):
-        raise ManifestError("`command` must start with a program, which no argument may choose.")
+        hint = 'Write the program out, as in ["ls", "{folder}"].'
+        raise ManifestError("`command` must start with a program, which no argument may choose.", hint)
     return Command(argv, env)
 
 
@@ -209,9 +225,9 @@ def _http(http: _Http, parameters: Schema) -> Http:
     url, method = http.url.strip(), http.method.strip().upper()
     origin = re.match(r"(?i)https?://[^/?#]+|\$\{[^}]+\}[^/?#]*", url)
     if not origin:
-        raise ManifestError("Its url must start with http:// or https://.")
+        raise ManifestError("Its url must start with http:// or https://.", "Write the whole address.")
     if method not in METHODS:
-        raise ManifestError(f"Its method must be one of {', '.join(METHODS)}.")
+        raise ManifestError(f"Its method must be one of {', '.join(METHODS)}.", suggest(method, METHODS))
     headers = texts(http.headers)
     hosts = [origin[0], *(value for name, value in headers.items() if name.lower() == "host")]
     if any(_takes_argument(host, parameters) for host in hosts):

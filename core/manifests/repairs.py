@@ -4,8 +4,11 @@ What has an evident meaning keeps it. Only what has none is dropped.
 """
 
 import re
-from typing import Any
+from typing import Annotated, Any, Literal
 from urllib.parse import unquote
+
+import msgspec
+from msgspec import Meta, Struct
 
 from pegboard.core.manifests.keywords import VALUES, names, types
 from pegboard.core.manifests.limits import MAX_DEPTH
@@ -24,12 +27,33 @@ _NESTING = _INNER | _INNER_LISTS | _INNER_TABLES | {"dependencies"}
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
+class _Usual(Struct, forbid_unknown_fields=True, rename="camel"):
+    """What most schemas keep to, and need no repair. msgspec checks it far faster than a walk in Python."""
+
+    type: Literal["string", "integer", "number", "boolean", "array", "object", "null"] = "object"
+    title: str = ""
+    description: str = ""
+    default: Any = None
+    format: str = ""
+    enum: Annotated[list[str], Meta(min_length=1)] = []
+    properties: "dict[str, _Usual]" = {}
+    required: tuple[str, ...] = ()
+    items: "_Usual | bool" = True
+    additional_properties: "_Usual | bool" = True
+
+    def __post_init__(self) -> None:
+        if self.required and len(set(self.required)) < len(self.required):
+            raise ValueError("a name is repeated")
+
+
 def repaired(schema: Schema) -> Schema:
     """The schema of an object, with `properties`. The one that is given is not changed."""
     root = schema if isinstance(schema, dict) else {}
-    result = _Repair(root).of(root, 0)
-    result.update(type="object", properties=result.get("properties", {}))
-    return result
+    try:
+        msgspec.convert(root, _Usual)
+    except (ValueError, msgspec.ValidationError, RecursionError):
+        root = _Repair(root).of(root, 0)
+    return root | {"type": "object", "properties": root.get("properties", {})}
 
 
 class _Repair:
