@@ -8,7 +8,7 @@ export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
 run: install
 	$(BIN)/pegboard $(ARGS)
 
-test: lint
+test: lint .servers/.installed
 	$(BIN)/pytest $(ARGS)
 
 lint: install
@@ -22,4 +22,11 @@ install: .venv/.installed
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# The reference MCP servers that the tests run. They bring their own version of the SDK, so they live apart.
+.servers/.installed: tests/servers/requirements.txt tests/servers/packages.txt
+	$(PYTHON) -m venv .servers
+	.servers/bin/pip install --quiet --requirement tests/servers/requirements.txt
+	npm install --prefix .servers --no-audit --no-fund --no-package-lock --no-save $$(cat tests/servers/packages.txt)
 	touch $@
