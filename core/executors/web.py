@@ -16,11 +16,11 @@ _QUERY_MARK = re.compile(r"\?(?![^{]*\})")  # not one inside a variable's defaul
 
 def build_request(http: Http, template: Template) -> httpx.Request:
     address, query = [*_QUERY_MARK.split(http.url.partition("#")[0], maxsplit=1), ""][:2]
-    pairs = [template.fill(p, _escape) for p in query.split("&") if p and not template.omitted_in(p)]
+    pairs = [template.fill(p, escape) for p in query.split("&") if p and not template.omitted_in(p)]
     headers = httpx.Headers({"User-Agent": "pegboard", "Accept": "*/*"})
     for name, text in http.headers.items():
         if not template.omitted_in(text):
-            headers.update(httpx.Headers({name.encode(): _header(name, template.fill(text))}))
+            headers.update(httpx.Headers({name.encode(): header_value(name, template.fill(text))}))
 
     used = {name for text in (http.url, *http.headers.values()) for name in template.names_in(text)}
     rest = {name: value for name, value in template.arguments.items() if name not in used}
@@ -48,13 +48,18 @@ def build_request(http: Http, template: Template) -> httpx.Request:
 def _fill_address(address: str, template: Template) -> str:
     if omitted := template.omitted_in(address):
         raise CallError(f"{omitted[0]} is needed: it is part of the address.")
-    url = template.fill(address, _escape)
-    neutral = template.fill(address, lambda _: "x")
+    url = template.fill(address, escape)
+    values = [template.arguments[name] for name in template.names_in(address)]
+    check_address(url, template.fill(address, lambda _: "x"), values)
+    return url
+
+
+def check_address(url: str, neutral: str, values: list[Any]) -> None:
+    """`url` was filled with `values`, and `neutral` with a letter for each."""
     if urlsplit(url)[:2] != urlsplit(neutral)[:2]:
         raise CallError("An argument cannot change the host.")
-    if _steps(url) != _steps(neutral) or any(template.arguments[n] == "" for n in template.names_in(address)):
+    if _steps(url) != _steps(neutral) or "" in values:
         raise CallError('An argument in the address cannot be empty or hold a "." or ".." step.')
-    return url
 
 
 def _steps(url: str) -> int:
@@ -63,11 +68,11 @@ def _steps(url: str) -> int:
     return sum(segment.partition(";")[0] in (".", "..") for segment in segments)
 
 
-def _escape(value: Any) -> str:
+def escape(value: Any) -> str:
     return quote(as_text(value), safe="")
 
 
-def _header(name: str, value: str) -> bytes:
+def header_value(name: str, value: str) -> bytes:
     if not value.strip().isprintable():
         raise CallError(f"The {name} header cannot hold a line break or a control character.")
     return value.strip().encode()

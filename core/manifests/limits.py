@@ -10,6 +10,11 @@ MAX_DEPTH = 64
 MAX_ALIASED = 8 << 20  # the characters that YAML aliases may stand for, in all
 MAX_PROBLEMS = 50  # listed for one file
 
+# Of an OpenAPI document.
+MAX_OPERATIONS = 50_000
+MAX_VISITS = 2_000_000  # to the parts of its schemas and parameters, as references are followed
+MAX_EXPANDED = 128 << 20  # the characters of all its tools' parameters
+
 
 class ManifestError(PegboardError):
     def __init__(self, message: str, hint: str = "", line: int | None = None) -> None:

@@ -1,0 +1,167 @@
+"""A document's schemas as JSON Schema 2020-12, without references.
+
+A result may admit more than the original: below some depth only the type is kept, which also ends recursion.
+"""
+
+import functools
+import re
+import warnings
+from typing import Any
+
+from pegboard.core.manifests.openapi.prose import plain
+from pegboard.core.manifests.openapi.references import References, Table, is_true, items, table, text
+from pegboard.core.text import one_line
+from pegboard.core.tools import Schema
+
+MAX_LEVELS = 6
+MAX_NOTE = 300
+Sized = tuple[Schema, int]  # and about how many characters it has
+
+_TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object", "null")}
+_TYPES["file"] = "string"
+_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+_BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+
+
+class Schemas:
+    """Each schema is converted once for each depth, and the tools share the results."""
+
+    def __init__(self, references: References) -> None:
+        self._references = references
+        self._converted: dict[tuple[int, int], tuple[Table, Sized]] = {}
+
+    def convert(self, schema: Any, levels: int) -> Sized:
+        if not (source := self._references.merged(schema)):
+            return {}, 2
+        key = id(source), levels
+        if key not in self._converted:
+            self._converted[key] = source, self._convert(source, levels)
+        return self._converted[key][1]
+
+    def writable(self, schema: Table) -> tuple[Table, list[str]]:
+        """The properties that a request may hold, and the names that it must."""
+        declared, needed = table(schema.get("properties")), items(schema.get("required"))
+        self._references.visit(len(declared) + len(needed))
+        properties, required = {}, dict.fromkeys(filter(None, map(text, needed)))
+        for name, inner in declared.items():
+            merged = self._references.merged(inner)
+            if inner is False or is_true(merged.get("readOnly")):
+                required.pop(name, None)
+                continue
+            properties[name] = inner
+            if merged.get("required") is True:  # as in older drafts
+                required[name] = None
+        return properties, list(required)
+
+    def _convert(self, source: Table, levels: int) -> Sized:
+        self._references.visit(2)
+        result = _outline(source)
+        if levels > 0:
+            result |= _constraints(source)
+            self._references.visit(len(result.get("enum", ())) // 16)
+        size = len(repr(result))
+        if levels > 0:
+            size += self._add_members(result, source, levels - 1)
+            size += self._add_options(result, source, levels - 1)
+        if is_true(source.get("nullable")) or is_true(source.get("x-nullable")):
+            _admit_null(result)
+        return result, size
+
+    def _add_members(self, result: Schema, source: Table, levels: int) -> int:
+        size = 0
+        for key in ("items", "additionalProperties"):
+            if isinstance(source.get(key), dict) and not {"prefixItems", "patternProperties"} & source.keys():
+                result[key], inner_size = self.convert(source[key], levels)
+                size += inner_size
+        properties, required = self.writable(source)
+        if properties:
+            converted = {name: self.convert(inner, levels) for name, inner in properties.items()}
+            result["properties"] = {name: inner for name, (inner, _) in converted.items()}
+            size += sum(len(name) + inner_size for name, (_, inner_size) in converted.items())
+        if required:
+            result["required"] = required
+        return size + sum(map(len, required))
+
+    def _add_options(self, result: Schema, source: Table, levels: int) -> int:
+        """`oneOf` becomes `anyOf`: its options often overlap, and always may once they are cut short."""
+        listed = items(source.get("oneOf")) or items(source.get("anyOf"))
+        self._references.visit(len(listed))
+        options = [self._references.merged(option) for option in listed]
+        if options and all("const" in option for option in options):
+            if "enum" in result:
+                return 0
+            result["enum"] = [option["const"] for option in options]
+            legend = [f"{o['const']}: {o['title']}" for o in options[:20] if text(o.get("title"))]
+            if note := f"{result.get('description', '')} {', '.join(legend)}".strip():
+                result["description"] = one_line(note, MAX_NOTE)
+            return len(repr(result["enum"])) + len(note)
+        is_optional = len(options) == 2 and {"type": "null"} in options  # which nests nothing
+        converted = [
+            self.convert(option, levels + (is_optional and not {"oneOf", "anyOf"} & option.keys()))
+            for option in options
+        ]
+        if converted:
+            result["anyOf"] = [option for option, _ in converted]
+        return sum(size for _, size in converted)
+
+
+def _outline(source: Table) -> Schema:
+    result: Schema = {}
+    named = items(source.get("type"))[:20] or [source.get("type")]
+    kinds = [_TYPES.get("null" if kind is None and len(named) > 1 else text(kind).lower()) for kind in named]
+    if all(kinds):
+        result["type"] = kinds[0] if len(set(kinds)) == 1 else list(dict.fromkeys(kinds))
+    if note := plain(text(source.get("description")), MAX_NOTE):
+        result["description"] = note
+    return result
+
+
+def _constraints(source: Table) -> Schema:
+    result = {key: source[key] for key in _COUNTS if type(source.get(key)) is int and source[key] >= 0}
+    for inclusive, exclusive in _BOUNDS.items():
+        if type(source.get(inclusive)) in (int, float):
+            result[exclusive if source.get(exclusive) is True else inclusive] = source[inclusive]
+        if type(source.get(exclusive)) in (int, float):
+            result[exclusive] = source[exclusive]
+    if type(source.get("multipleOf")) is int and source["multipleOf"] > 0:  # 0.01 would refuse 19.99
+        result["multipleOf"] = source["multipleOf"]
+    if source.get("uniqueItems") is True:
+        result["uniqueItems"] = True
+    if text(source.get("format")) not in ("", "result"):  # to us, `result` means an earlier result
+        result["format"] = text(source["format"])
+    if isinstance(source.get("pattern"), str) and _is_pattern(source["pattern"]):
+        result["pattern"] = source["pattern"]
+    if source.get("default") is not None:
+        result["default"] = source["default"]
+    return result | _choices(source)
+
+
+def _choices(source: Table) -> Schema:
+    values = [source["const"]] if "const" in source else items(source.get("enum"))
+    if source.get("type") == "array" and not any(isinstance(value, list) for value in values):
+        return {}  # meant for the items
+    if source.get("type") == "string":  # in YAML, an unquoted 1 or true
+        values = [str(each).lower() if isinstance(each, int | float) else each for each in values]
+    return {"enum": values} if values else {}
+
+
+def _admit_null(result: Schema) -> None:
+    kinds = items(result.get("type")) or [result.get("type", "null")]
+    if "null" not in kinds:
+        result["type"] = [*kinds, "null"]
+    if None not in result.get("enum", [None]):
+        result["enum"] = [*result["enum"], None]
+    if "anyOf" in result:
+        result["anyOf"].append({"type": "null"})
+
+
+@functools.lru_cache(4096)
+def _is_pattern(pattern: str) -> bool:
+    if len(pattern) > 1000 or re.fullmatch(r"/.*/[gimsu]*", pattern):  # a JavaScript literal matches nothing
+        return False
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError):
+        return False
+    return True
