@@ -14,8 +14,11 @@ from llguidance import LLMatcher
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema
 
-MAX_DEPTH = 5
-MAX_NODES = 400
+MAX_DEPTH = 5  # deeper than this, an object is spelt out only if it requires something
+MAX_NODES = 400  # after so many, lists and objects keep only their type
+_DEEPEST = -MAX_DEPTH
+_LAST_NODE = -10 * MAX_NODES
+_MOST_VARIANTS = 4
 _TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _NOTES = ("description", "default")
 _BOUNDS = {
@@ -28,10 +31,15 @@ _LONGEST_BOUND = 200  # longer counted repetitions make a grammar slow to compil
 _DATE_LAYOUT = re.compile(r"\b(?:YYYY|MM|DD)(?:[-/.](?:YYYY|MM|DD)){2}(?:[ T]HH:MM(?::SS)?)?", re.IGNORECASE)
 
 
+_ASSERTION = re.compile(  # or else what hides one: an escape, a class
+    r"(\\[bB]|\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^\\\[()])*\))|\\.|\[(?:\\.|[^\]\\])*\]"
+)
+
+
 def simplify(parameters: Schema) -> Schema:
     """An object schema without references, with its required properties first."""
     reducer = _Reducer(parameters)
-    top = reducer.flatten(parameters, MAX_DEPTH)
+    top = reducer.united(reducer.flatten(parameters))
     reduced = reducer.reduce(
         {key: top[key] for key in ("properties", "required", *_NOTES) if key in top} | {"type": "object"},
         MAX_DEPTH,
@@ -87,19 +95,30 @@ class _Reducer:
         self._root = root
         self._nodes_left = MAX_NODES
 
-    def flatten(self, schema: Any, depth: int) -> Schema:
-        """Merge `$ref` and `allOf` into the schema itself, and spell `oneOf` as `anyOf`."""
+    def flatten(self, schema: Any, hops: int = MAX_DEPTH) -> Schema:
+        """Merge `$ref` and `allOf` into the schema itself, and list `oneOf` under `anyOf` too."""
         self._nodes_left -= 1
-        if not isinstance(schema, dict) or depth < 0 or self._nodes_left < 0:
+        if not isinstance(schema, dict) or hops < 0 or self._nodes_left < _LAST_NODE:
             return {}
         parts = [self._target(schema["$ref"])] if isinstance(schema.get("$ref"), str) else []
         merged: Schema = {}
-        for part in [*(self.flatten(p, depth - 1) for p in parts + _list(schema.get("allOf"))), schema]:
-            properties = _table(merged.get("properties")) | _table(part.get("properties"))
-            required = _list(merged.get("required")) + _list(part.get("required"))
-            merged |= part | {"properties": properties, "required": required}
+        for part in [*(self.flatten(p, hops - 1) for p in parts + _list(schema.get("allOf"))), schema]:
+            merged = _both(merged, part)
         merged["anyOf"] = _list(merged.get("anyOf")) or _list(merged.get("oneOf"))
-        return {key: value for key, value in merged.items() if key not in ("$ref", "allOf", "oneOf")}
+        return {key: value for key, value in merged.items() if key not in ("$ref", "allOf")}
+
+    def united(self, schema: Schema) -> Schema:
+        """One object with the properties of all its options, since a call has one list of arguments."""
+        options = [self.flatten(option) for option in schema.get("anyOf", ())]
+        forms: dict[str, list[Any]] = {}
+        for option in options:
+            for name, form in option.get("properties", {}).items():
+                if form not in forms.setdefault(name, []):
+                    forms[name].append(form)
+        needs = [option.get("required", []) for option in options] or [[]]
+        required = [name for name in needs[0] if all(name in each for each in needs)]
+        properties = {name: {"anyOf": each} for name, each in forms.items()}
+        return _both({"properties": properties, "required": required}, schema)
 
     def reduce(self, schema: Schema, depth: int) -> Schema:
         notes = {key: schema[key] for key in _NOTES if schema.get(key) is not None}
@@ -117,6 +136,8 @@ class _Reducer:
             options = [
                 self._child(option, depth, inherited) for option in schema["anyOf"] if _possible(option)
             ]
+        elif schema.get("anyOf") and kinds == ["object"]:
+            options = [self._typed(variant, "object", depth) for variant in self._variants(schema)]
         else:
             options = [self._typed(schema, kind, depth) for kind in kinds]
         options = [option for option in options if option.get("type") != "null"] or options
@@ -124,14 +145,30 @@ class _Reducer:
             return options[0] | notes
         return ({"anyOf": options} if options and all(options) else {}) | notes
 
+    def _variants(self, schema: Schema) -> list[Schema]:
+        """An object once for each of its options, where those say which properties it requires."""
+        options = [_table(option) for option in schema["anyOf"]]
+        needs = [[n for n in _list(option.get("required")) if isinstance(n, str)] for option in options]
+        if len(options) > _MOST_VARIANTS or not all(needs):
+            return [self.united(schema)]
+        variants = [_both(schema, {key: o.get(key) for key in ("properties", "required")}) for o in options]
+        if schema.get("oneOf") and all(option.keys() == {"required"} for option in options):
+            for variant in variants:  # a name that is enough for another option would make two hold
+                rivals = {each[0] for each in needs if len(each) == 1 and each[0] not in variant["required"]}
+                variant["properties"] |= dict.fromkeys(rivals, False)
+        return variants
+
     def _child(self, schema: Any, depth: int, inherited: Schema | None = None) -> Schema:
-        return self.reduce((inherited or {}) | self.flatten(schema, depth - 1), depth - 1)
+        if depth <= _DEEPEST:
+            return {}
+        return self.reduce((inherited or {}) | self.flatten(schema), depth - 1)
 
     def _typed(self, schema: Schema, kind: str, depth: int) -> Schema:
         result: Schema = {"type": kind}
-        if kind == "array" and (items := self._child(schema.get("items"), depth)):
+        has_room = self._nodes_left > 0 or depth == MAX_DEPTH
+        if kind == "array" and has_room and (items := self._child(_items(schema), depth)):
             result["items"] = items
-        if kind == "object":
+        if kind == "object" and has_room and (depth > 0 or schema.get("required")):
             properties = _table(schema.get("properties"))
             required = list(dict.fromkeys(n for n in _list(schema.get("required")) if isinstance(n, str)))
             if names := list(
@@ -154,6 +191,8 @@ class _Reducer:
         }
         if kind == "string" and not bounds:
             bounds = _described_date(str(schema.get("description")))
+        if isinstance(pattern := bounds.get("pattern"), str):  # llguidance has no \b and no lookaround
+            bounds["pattern"] = _ASSERTION.sub(lambda found: "" if found[1] else found[0], pattern)
         return result | bounds if bounds and _compiles({"type": kind} | bounds) else result
 
     def _target(self, reference: str) -> Any:
@@ -166,6 +205,22 @@ class _Reducer:
                 found = dict(zip(map(str, range(len(found))), found, strict=True))
             found = _table(found).get(step.replace("~1", "/").replace("~0", "~"))
         return found
+
+
+def _both(first: Schema, second: Schema) -> Schema:
+    properties = _table(first.get("properties")) | _table(second.get("properties"))
+    required = _list(first.get("required")) + _list(second.get("required"))
+    return first | second | {"properties": properties, "required": required}
+
+
+def _items(schema: Schema) -> Any:
+    """What any item of an array may be. The order of a tuple is left to validation."""
+    first, rest = schema.get("prefixItems"), schema.get("items")
+    if isinstance(rest, list):
+        first, rest = rest, schema.get("additionalItems")
+    if not _list(first):
+        return rest
+    return {"anyOf": _list(first) + ([] if schema.get("maxItems") == len(_list(first)) else [rest])}
 
 
 def _described_date(description: str) -> Schema:

@@ -92,7 +92,16 @@ def _respelt(found: re.Match[str]) -> str:
 
 
 _COUNTED = ("Length", "Items", "Properties", "Contains")
-_TEXTS = ("description", "title", "format", "$comment", "$ref", "contentEncoding", "contentMediaType")
+_TEXTS = (
+    "description",
+    "title",
+    "format",
+    "$comment",
+    "$ref",
+    "$dynamicRef",
+    "contentEncoding",
+    "contentMediaType",
+)
 VALUES: dict[str, Callable[[Any], Any]] = {
     "type": types,
     "required": names,

@@ -24,6 +24,15 @@ _INNER = frozenset(
 _INNER_LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems", "items"})
 _INNER_TABLES = frozenset({"properties", "patternProperties", "$defs", "definitions", "dependentSchemas"})
 _NESTING = _INNER | _INNER_LISTS | _INNER_TABLES | {"dependencies"}
+_CLASSES: dict[str, tuple[type, ...]] = {
+    "string": (str,),
+    "integer": (int, float),
+    "number": (int, float),
+    "boolean": (bool,),
+    "array": (list,),
+    "object": (dict,),
+    "null": (type(None),),
+}
 _EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
@@ -44,6 +53,9 @@ class _Usual(Struct, forbid_unknown_fields=True, rename="camel"):
     def __post_init__(self) -> None:
         if self.required and len(set(self.required)) < len(self.required):
             raise ValueError("a name is repeated")
+        is_closed = self.additional_properties is False
+        if (self.enum and self.type != "string") or (is_closed and self.required - self.properties.keys()):
+            raise ValueError("it may contradict itself")
 
 
 def repaired(schema: Schema) -> Schema:
@@ -80,6 +92,8 @@ class _Repair:
             _gather_required(schema["properties"], result)
         if not schema.keys() <= {"type", "description", "properties", "required"}:
             self._modernise(schema, result)
+            self._drop_unusable(result)
+            _settle_contradictions(result)
         return result
 
     def _nested(self, key: str, value: Any, depth: int) -> Any:
@@ -119,9 +133,13 @@ class _Repair:
             for name, needs in result.pop("dependencies", {}).items():
                 key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
                 result.setdefault(key, {})[name] = needs
+
+    def _drop_unusable(self, result: Schema) -> None:
         if not all(map(_compiles, result.get("patternProperties", ()))):
             del result["patternProperties"]
             result.pop("additionalProperties", None)  # which would now refuse the names that were meant
+        if self._is_2020 and "$ref" in result:
+            result["$ref"] = re.sub(r"/items(?=/\d+(/|$))", "/prefixItems", result["$ref"])
         if result.get("$ref", "").startswith("#/") and not self._holds(result["$ref"]):
             del result["$ref"]
 
@@ -132,7 +150,8 @@ class _Repair:
                 found = {str(number): each for number, each in enumerate(found)}
             if not isinstance(found, dict):
                 return False
-            found = found.get(step.replace("~1", "/").replace("~0", "~"))
+            name = step.replace("~1", "/").replace("~0", "~")
+            found = found.get("items" if name == "prefixItems" and name not in found else name)
         return isinstance(found, dict | bool)
 
 
@@ -141,6 +160,26 @@ def _gather_required(properties: Schema, result: Schema) -> None:
     marked = [n for n, each in properties.items() if isinstance(each, dict) and each.get("required") is True]
     if marked:
         result["required"] = names(result.get("required", []) + marked)
+
+
+def _settle_contradictions(schema: Schema) -> None:
+    """As written, these admit no value at all."""
+    if (
+        schema.get("additionalProperties") is False
+        and "required" in schema
+        and "patternProperties" not in schema
+    ):
+        schema["required"] = [name for name in schema["required"] if name in schema.get("properties", ())]
+    kind = schema.get("type")
+    if (
+        "enum" in schema
+        and isinstance(kind, str)
+        and not any(type(v) in _CLASSES[kind] for v in schema["enum"])
+    ):
+        if kind == "array" and isinstance(items := schema.get("items", {}), dict):
+            schema["items"] = {"enum": schema.pop("enum")} | items
+        else:
+            del schema["type"]
 
 
 def _admit_null(schema: Schema) -> None:

@@ -18,12 +18,26 @@ _PATTERN_SECONDS = 0.2
 
 def schema_fault(schema: Schema) -> str | None:
     """Why the schema is not JSON Schema."""
+    found = placed_fault(schema)
+    return found[1] if found else None
+
+
+def placed_fault(schema: Schema) -> tuple[tuple[str | int, ...], str] | None:
+    """The same, after the keys that lead to it."""
     draft = _draft(schema)
     try:
         error = best_match(draft(draft.META_SCHEMA).iter_errors(schema))
     except RecursionError:
-        return "it is nested too deeply"
-    return _describe(error) if error else None
+        return (), "it is nested too deeply"
+    return (tuple(error.absolute_path), _describe(error)) if error else None
+
+
+def pattern_fault(pattern: str) -> str | None:
+    try:
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        return str(error)
+    return None
 
 
 def argument_fault(schema: Schema, arguments: Arguments) -> str | None:
@@ -44,8 +58,19 @@ def argument_fault(schema: Schema, arguments: Arguments) -> str | None:
 def _describe(error: ValidationError) -> str:
     value = repr(error.instance)
     reason = one_line(error.message.replace(value, one_line(value, 60), 1), 200)
+    if error.validator in ("anyOf", "oneOf") and (needs := _needs(error.validator_value)):
+        reason = one_line(
+            f"give {'exactly' if error.validator == 'oneOf' else 'at least'} one of: {needs}", 200
+        )
     place = ".".join(map(str, error.absolute_path))
     return f"{one_line(place, 80)}: {reason}" if place else reason
+
+
+def _needs(options: Any) -> str:
+    """The names that each option requires, where that is all that they say."""
+    if all(isinstance(option, dict) and option.keys() == {"required"} for option in options):
+        return "; ".join(" and ".join(option["required"]) for option in options)
+    return ""
 
 
 def _draft(schema: Schema) -> Any:
@@ -73,5 +98,7 @@ def _match(_validator: Any, pattern: str, value: Any, _schema: Schema) -> Iterat
     try:
         if isinstance(value, str) and not regex.search(exact, value, timeout=_PATTERN_SECONDS):
             yield ValidationError(f"{value!r} does not match the pattern {pattern}")
+    except regex.error:
+        return  # a pattern that cannot be read rules nothing out; `plugins check` reports it
     except TimeoutError:
         yield ValidationError(f"{value!r} takes too long to match with the pattern {pattern}")

@@ -23,6 +23,14 @@ def text(**bounds):
     return holding({"type": "string", **bounds})
 
 
+def at_v(value):
+    return {"v": value}
+
+
+def nested(value, levels, wrap):
+    return nested(wrap(value), levels - 1, wrap) if levels else value
+
+
 # A schema, values of `v` that the grammar must admit, and some that it must not.
 CASES = {
     "long string": (holding(text(maxLength=50000)), [{"v": "x" * 300}], [{"v": 1}]),
@@ -31,6 +39,23 @@ CASES = {
     "closed pattern": (text(pattern=r"^\d{4}-\w+$"), ["2024-a_b"], ["24-a", "2024-a b"]),
     "alternative patterns": (text(pattern="^ab|cd$"), ["ab", "abx", "xcd"], ["xab"]),
     "anchored alternatives": (text(pattern=r"^$|^\d+$"), ["", "12"], ["x"]),
+    "word boundaries": (text(pattern=r"\b\d+[.]\d+\b"), ["1.5", "at 1.5"], ["none"]),
+    "lookahead": (text(pattern="^(?!tmp)[a-z]+$"), ["notes"], ["Notes"]),
+    "deep": (
+        holding(nested(holding({"type": "integer"}), 7, holding)),
+        [nested(1, 8, at_v)],
+        [nested("", 8, at_v)],
+    ),
+    "one of two names": (
+        holding({"properties": {"a": {}, "b": {}}, "oneOf": [{"required": ["a"]}, {"required": ["b"]}]}),
+        [{"a": 1}, {"b": 1}],
+        [{}, {"a": 1, "b": 1}],
+    ),
+    "tuple": (
+        holding({"type": "array", "prefixItems": [{"type": "string"}], "items": {"type": "integer"}}),
+        [["a", 1]],
+        [[True]],
+    ),
     "true": (holding(True), ["word", 5, [1]], []),
     "only a description": (holding({"description": "anything"}), ["word", {"a": 1}], []),
     "impossible option": (holding({"anyOf": [{"not": {}}, {"type": "string"}]}), ["word"], []),
@@ -85,6 +110,18 @@ def test_a_pattern_beyond_the_grammar_is_left_to_validation(syntax):
 def test_a_schema_that_branches_into_itself_stays_small():
     original = {"type": "object", "properties": {f"p{n}": {"$ref": "#"} for n in range(30)}}
     assert len(json.dumps(simplify(original))) < 100_000
+
+
+def test_a_large_parameter_leaves_the_later_ones_their_types():
+    large = {"properties": {f"p{n}": {"type": "string"} for n in range(1000)}}
+    assert simplify(holding(large, w={"type": "integer"}))["properties"]["w"] == {"type": "integer"}
+
+
+def test_a_choice_of_objects_becomes_one_list_of_arguments():
+    options = [holding({"const": "city"}, name={"type": "string"}), holding({"const": "zip"}, code={})]
+    schema = simplify({"oneOf": options})
+    assert (list(schema["properties"]), schema["required"]) == (["v", "name", "code"], ["v"])
+    assert schema["properties"]["v"] == {"anyOf": [{"enum": ["city"]}, {"enum": ["zip"]}]}
 
 
 def test_required_properties_come_first():
