@@ -79,7 +79,7 @@ def main(listing: Path, sample: int | None, seed: int, family: str | None) -> No
         if fault:
             click.echo(f"{STAGES[passed]}? {listed['name']} ({chosen}): {one_line(fault, 300)}", err=True)
     for stage in STAGES:
-        click.echo(f"{stage:22}{counts[stage]:7,} of {len(tools):,}  {counts[stage] / len(tools):.2%}")
+        click.echo(f"{stage:22}{counts[stage]:7,} of {len(tools):,}  {counts[stage] / len(tools):.3%}")
 
 
 if __name__ == "__main__":

@@ -13,14 +13,16 @@ _CYCLE_HINT = "Remove one of these links. A tool may unlock itself if it has a `
 
 def link_problems(tools: Mapping[str, Tool], plugins: Mapping[str, Plugin]) -> Iterator[Problem]:
     def problem(tool: Tool, message: str, hint: str) -> Problem:
-        return Problem(str(plugins[tool.plugin].path), f'Tool "{tool.name}": {message}', hint)
+        path, place = str(plugins[tool.plugin].path), ("tools", tool.name)
+        return Problem(path, f'Tool "{tool.name}": {message}', hint, place=place)
 
     leads_to: dict[str, set[str]] = {}
     for tool in tools.values():
         for key, name in _links(tool):
             if not (target := tool.find(name, tools)):
                 known = [each.name for each in plugins[tool.plugin].tools] + list(tools)
-                yield problem(tool, f'Its `{key}` names "{name}", which is no tool.', suggest(name, known))
+                hint = suggest(name, known) or "Another plugin's tool is written PLUGIN.TOOL."
+                yield problem(tool, f'Its `{key}` names "{name}", which is no tool.', hint)
             elif key in _READ_UNASKED and target.effect != "read":
                 yield problem(
                     tool, f"Its `{key}` would run {target.id} unasked.", 'That needs effect = "read".'

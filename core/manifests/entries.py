@@ -18,6 +18,7 @@ from pegboard.core.tools import Action, Command, Example, Feed, Http, Python, Sc
 T = TypeVar("T")
 Scalar = str | bool | int | float
 EFFECTS = ("read", "write")
+WAYS_TO_RUN = ("http", "command", "python", "agent")
 METHODS = ("GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS")
 
 
@@ -35,13 +36,13 @@ class Shared(Struct):
     online: bool = False
 
 
-class _Http(Struct):
+class HttpEntry(Struct):
     url: str
     method: str = "GET"
     headers: dict[str, Scalar] = {}
 
 
-class _Agent(Struct):
+class AgentEntry(Struct):
     tools: Annotated[tuple[str, ...], Meta(min_length=1, max_length=20)]
     instructions: str = ""
     finish: str = ""
@@ -53,7 +54,7 @@ class FeedEntry(Struct, rename={"tool": "from"}):
     arguments: dict[str, Any] = {}
 
 
-class _Entry(Struct):
+class ToolEntry(Struct):
     name: str
     description: str | None = None
     parameters: Schema | None = None
@@ -65,10 +66,10 @@ class _Entry(Struct):
     hidden: bool = False
     timeout: Annotated[float, Meta(gt=0, le=86_400)] = 30
     env: dict[str, Scalar] = {}
-    http: _Http | None = None
+    http: HttpEntry | None = None
     command: tuple[Scalar, ...] | None = None
     python: str | None = None
-    agent: _Agent | None = None
+    agent: AgentEntry | None = None
     choices: dict[str, FeedEntry] = {}
     unlocks: tuple[str | Unlock, ...] = ()
     terms: FeedEntry | None = None
@@ -79,17 +80,24 @@ class _Entry(Struct):
     online: bool = False
 
 
-_PASSED_OVER = ("title", "annotations", "outputschema", "icons", "execution")
-_ENTRY_KEYS = frozenset((*_Entry.__struct_fields__, *_PASSED_OVER))
+PASSED_OVER = ("title", "annotations", "outputschema", "icons", "execution")
+_ENTRY_KEYS = frozenset((*ToolEntry.__struct_fields__, *PASSED_OVER))
 _FEED_KEYS = frozenset(FeedEntry.__struct_encode_fields__)
 _TABLE_KEYS = {
-    "http": frozenset(_Http.__struct_fields__),
-    "agent": frozenset(_Agent.__struct_fields__),
+    "http": frozenset(HttpEntry.__struct_fields__),
+    "agent": frozenset(AgentEntry.__struct_fields__),
     "terms": _FEED_KEYS,
 }
 _ITEM_KEYS = {
     "examples": frozenset(Example.__struct_fields__),
     "unlocks": frozenset(Unlock.__struct_fields__),
+}
+_REMEDIES = {
+    "It needs a": "Add that key.",
+    "Expected `array": "Write a list, in square brackets.",
+    "Expected `object": "Write a table of keys and values.",
+    "Expected `str": "Write text, in quotes.",
+    "Expected `bool": "Write true or false.",
 }
 _INTENT = {"type": "string", "description": "What to do, in full"}
 
@@ -99,9 +107,15 @@ def convert(table: Any, kind: type[T]) -> T:
         return msgspec.convert(table, kind, strict=False)
     except msgspec.ValidationError as error:
         reason = str(error).replace("Object missing required field", "It needs a").replace("$.", "")
-        is_command = reason.endswith("`command`")
-        hint = 'Write a list, such as ["ls", "-l"]: no shell is used.' if is_command else ""
-        raise ManifestError(f"{reason}.", hint) from error
+        raise ManifestError(f"{reason}.", _remedy(reason)) from error
+
+
+def _remedy(reason: str) -> str:
+    if reason.startswith("Expected `array") and reason.endswith("`command`"):
+        return 'Write a list, such as ["ls", "-l"]: no shell is used.'
+    return next(
+        (hint for start, hint in _REMEDIES.items() if reason.startswith(start)), "Correct that value."
+    )
 
 
 def checked_name(name: str) -> str:
@@ -111,7 +125,7 @@ def checked_name(name: str) -> str:
 
 
 def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Keys) -> Tool:
-    entry = convert(tidied(table, keys), _Entry)
+    entry = convert(tidied(table, keys), ToolEntry)
     effect = entry.effect.strip().lower()
     if effect not in EFFECTS:
         hint = suggest(effect, EFFECTS) or 'A "write" tool asks before each run.'
@@ -154,7 +168,7 @@ def check_choices(names: Iterable[str], parameters: Schema) -> None:
         raise ManifestError(f'Its choices name "{name}", which is no parameter.', hint)
 
 
-def _hinted(entry: _Entry) -> tuple[str, ...]:
+def _hinted(entry: ToolEntry) -> tuple[str, ...]:
     if entry.python is None:
         return ()
     given = {"description": (entry.description,), "parameters": (entry.parameters, entry.inputschema)}
@@ -181,7 +195,7 @@ def group_of(path: str) -> str:
     return "/".join(filter(None, map(str.strip, path.lower().replace("\\", "/").split("/"))))
 
 
-def _parameters(entry: _Entry) -> Schema:
+def _parameters(entry: ToolEntry) -> Schema:
     """Refuses only an outline with no evident meaning. `plugins check` reports what is repaired."""
     schema = entry.parameters or entry.inputschema or {}
     hint = 'Write { type = "object", properties = { NAME = { type = "string" } }, required = ["NAME"] }.'
@@ -199,8 +213,8 @@ def _parameters(entry: _Entry) -> Schema:
     return repaired(schema)
 
 
-def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -> Action:
-    if (entry.http, entry.command, entry.python, entry.agent).count(None) != 3:
+def _action(entry: ToolEntry, shared: Shared, parameters: Schema, manifest: Path) -> Action:
+    if sum([getattr(entry, way) is not None for way in WAYS_TO_RUN]) != 1:
         raise ManifestError(
             "It needs exactly one way to run.", "Give `http`, `command`, `python` or `agent`."
         )
@@ -221,7 +235,7 @@ def _action(entry: _Entry, shared: Shared, parameters: Schema, manifest: Path) -
     return Command(argv, env)
 
 
-def _http(http: _Http, parameters: Schema) -> Http:
+def _http(http: HttpEntry, parameters: Schema) -> Http:
     url, method = http.url.strip(), http.method.strip().upper()
     origin = re.match(r"(?i)https?://[^/?#]+|\$\{[^}]+\}[^/?#]*", url)
     if not origin:

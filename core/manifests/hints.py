@@ -27,7 +27,8 @@ def with_hints(plugin: Plugin) -> tuple[Plugin, list[Problem]]:
                 tool = _completed(tool, action, script_at(action.script))
                 _check(tool, action, script_at(action.script))
             except ManifestError as error:
-                problems.append(Problem(str(plugin.path), f'Tool "{tool.name}": {error.message}', error.hint))
+                message, place = f'Tool "{tool.name}": {error.message}', ("tools", tool.name, "python")
+                problems.append(Problem(str(plugin.path), message, error.hint, place=place))
         tools.append(tool)
     return replace(plugin, tools=tuple(tools)), problems[:MAX_PROBLEMS]
 

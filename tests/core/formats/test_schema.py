@@ -39,7 +39,7 @@ CASES = {
     "closed pattern": (text(pattern=r"^\d{4}-\w+$"), ["2024-a_b"], ["24-a", "2024-a b"]),
     "alternative patterns": (text(pattern="^ab|cd$"), ["ab", "abx", "xcd"], ["xab"]),
     "anchored alternatives": (text(pattern=r"^$|^\d+$"), ["", "12"], ["x"]),
-    "word boundaries": (text(pattern=r"\b\d+[.]\d+\b"), ["1.5", "at 1.5"], ["none"]),
+    "word boundaries": (text(pattern=r"^\d+[.]\d+\b"), ["1.5", "1.5 kg"], ["none"]),
     "lookahead": (text(pattern="^(?!tmp)[a-z]+$"), ["notes"], ["Notes"]),
     "deep": (
         holding(nested(holding({"type": "integer"}), 7, holding)),
