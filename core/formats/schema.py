@@ -191,7 +191,7 @@ class _Reducer:
         }
         if kind == "string" and not bounds:
             bounds = _described_date(str(schema.get("description")))
-        # llguidance has no \b and no lookaround. With no ^, the rest would only keep a wrong text from ending.
+        # llguidance has no \b and no lookaround. With no ^, the rest would keep a wrong text from ending.
         if isinstance(pattern := bounds.get("pattern"), str) and pattern.startswith("^"):
             bounds["pattern"] = _ASSERTION.sub(lambda found: "" if found[1] else found[0], pattern)
         return result | bounds if bounds and _compiles({"type": kind} | bounds) else result
