@@ -85,7 +85,7 @@ def _in_keywords(written: Schema, used: Schema, place: Place) -> Iterator[_Fault
         message = f"No value of its `enum` has the type {written['type']}."
         yield _Fault((*place, "enum"), message, "Correct the type. The choices of a list go in its `items`.")
     for name in written["required"] if isinstance(written.get("required"), list) else ():
-        if name not in used.get("required", [name]):
+        if isinstance(name, str) and isinstance(kept := used.get("required"), list) and name not in kept:
             hint = suggest(name, used.get("properties", ())) or "Add it to `properties`."
             yield _Fault((*place, "required"), f'It requires "{one_line(name, 80)}", but forbids it.', hint)
 

@@ -92,16 +92,7 @@ def _respelt(found: re.Match[str]) -> str:
 
 
 _COUNTED = ("Length", "Items", "Properties", "Contains")
-_TEXTS = (
-    "description",
-    "title",
-    "format",
-    "$comment",
-    "$ref",
-    "$dynamicRef",
-    "contentEncoding",
-    "contentMediaType",
-)
+_TEXTS = ("description", "title", "format", "$comment", "contentEncoding", "contentMediaType")
 VALUES: dict[str, Callable[[Any], Any]] = {
     "type": types,
     "required": names,
@@ -111,8 +102,9 @@ VALUES: dict[str, Callable[[Any], Any]] = {
     "multipleOf": _step,
     "dependentRequired": _needs,
     "$id": _identifier,
-    "$anchor": _anchor,
-    **dict.fromkeys(_TEXTS, _text),
+    **dict.fromkeys(("$anchor", "$dynamicAnchor"), _anchor),
+    **dict.fromkeys(("$vocabulary", "$recursiveAnchor"), lambda _: None),  # they serve meta-schemas
+    **dict.fromkeys((*_TEXTS, "$ref", "$dynamicRef", "$recursiveRef"), _text),
     **dict.fromkeys(("uniqueItems", "deprecated", "readOnly", "writeOnly"), _flag),
     **dict.fromkeys(("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"), _number),
     **{end + what: _count for end in ("min", "max") for what in _COUNTED},

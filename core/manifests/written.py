@@ -37,6 +37,8 @@ class Written:
     def line_of(self, problem: Problem) -> int | None:
         if problem.line or not self._lines:
             return problem.line
+        if not problem.place and (lead := re.match(r'(Operation|Path) "(.*?)": ', problem.message)):
+            return self._lines[self._nearest(("paths" if lead[1] == "Path" else "tools", lead[2]))]
         place = self._nearest(problem.place)
         if not problem.place or (len(problem.place) <= 2 and _LEAD.match(problem.message)):
             # The message of a whole entry names the key at fault, or a file.

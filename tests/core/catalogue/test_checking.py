@@ -83,6 +83,15 @@ tools:
     name: a  # ✗
     command: [ls]
 """,
+    "api.yaml": """openapi: 3.0.0
+servers: [{url: "http://127.0.0.1:1"}]
+paths:
+  /a:
+    get:
+      operationId: one  # ✗
+      parameters: [{$ref: "#/gone"}]
+""",
+    "overlay.toml": 'extends = "nothing"  # ✗\n[[tools]]\nname = "a"\ntimeout = "long"  # ✗',
     "top.toml": 'tools = []\n\nenabled = "perhaps"  # ✗',
     "syntax.toml": "tools = []\nname = tally  # ✗",
     "servers.json": """{"mcpServers": {

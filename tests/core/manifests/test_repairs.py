@@ -67,9 +67,7 @@ async def test_a_manifest_with_a_slip_in_its_schema_runs_and_is_still_checked(tm
 
 
 NESTING = ["properties", "items", "anyOf", "not", "$defs", "patternProperties", "additionalProperties"]
-KEYS = st.sampled_from(
-    [*VALUES, *NESTING * 3, "dependencies", "prefixItems", "nullable", "$schema", "$dynamicRef"]
-)
+KEYS = st.sampled_from([*VALUES, *NESTING * 3, "dependencies", "prefixItems", "nullable", "$schema"])
 JUNK = st.recursive(
     st.sampled_from(
         [None, True, False, -1, 2.5, "", "int", "array", "#/a", "(", "\ud800", DRAFT_4, float("nan")]
