@@ -28,10 +28,14 @@ class Plain:
         self._embedder = embedder
 
     @classmethod
-    async def of(cls, toolbox: Toolbox, config: Config, emit: Emit) -> "Plain":
+    async def of(
+        cls, toolbox: Toolbox, config: Config, emit: Emit, originals: dict[str, str] | None = None
+    ) -> "Plain":
+        """`originals` are descriptions to use in place of those that an importer rewrote."""
         embedder, tools = toolbox.embedder, list(toolbox.tools.values())
         assert embedder
-        texts = [well_formed(f"{spell_out(tool.name)}: {tool.description}") for tool in tools]
+        described = {tool.id: tool.description for tool in tools} | (originals or {})
+        texts = [well_formed(f"{spell_out(tool.name)}: {described[tool.id]}") for tool in tools]
         key = hashlib.sha256(msgspec.json.encode((embedder.model.key, texts))).hexdigest()[:24]
         path = config.folders.cache / "eval" / f"plain-{key}.npy"
         with suppress(OSError, ValueError, EOFError):

@@ -55,7 +55,7 @@ async def measure_retrieval(suite: Suite, config: Config, emit: Emit) -> tuple[l
             started = time.perf_counter()
             rankings.append((await toolbox.rank(case.query, case.speech), time.perf_counter() - started))
         resident = psutil.Process().memory_info().rss  # before the baseline adds its own vectors
-        plain = await Plain.of(toolbox, config, emit)
+        plain = await Plain.of(toolbox, config, emit, suite.originals)
     found = []
     for done, (case, (ranking, seconds)) in enumerate(zip(cases, rankings, strict=True)):
         emit(Progress("measure", "retrieval", len(cases) + done, 2 * len(cases)))

@@ -16,6 +16,10 @@ from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit
+from pegboard.core.manifests import documents
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.openapi.document import entries_by_name, entries_of, read_openapi
+from pegboard.core.manifests.openapi.references import References, table
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.tools import Example, Schema, Tool
 
@@ -70,6 +74,7 @@ class Suite(Struct, frozen=True):
     sources: tuple[Path, ...]  # they name its index
     controls: list[Case] = []
     is_installed: bool = False  # the user's own tools, so what was learned applies
+    originals: dict[str, str] = {}  # the descriptions of imported tools, as their documents have them
 
 
 class _Listed(Struct):
@@ -80,6 +85,11 @@ class _Listed(Struct):
 
 class _Listing(Struct):
     tools: list[_Listed]
+
+
+class _Versions(Struct):
+    openapi: Any = None
+    swagger: Any = None
 
 
 def read_suite(folder: Path, extra_tools: Sequence[Path] = (), examples: int = 0) -> Suite:
@@ -122,12 +132,29 @@ def installed_suite(config: Config, emit: Emit) -> Suite:
 
 def with_tools(suite: Suite, files: Sequence[Path]) -> Suite:
     """Of two tools with one name, the first stays."""
-    tools = dict(suite.tools)
+    tools, originals = dict(suite.tools), dict(suite.originals)
     for path in files:
-        for listed in _decode(_text_of(path), _Listing, str(path)).tools:
+        text = _text_of(path)
+        if path.suffix.lower() in (".yaml", ".yml") or _decode(text, _Versions, str(path)) != _Versions():
+            for tool, original in _operations(path):
+                if tool.id not in tools:
+                    tools[tool.id], originals[tool.id] = tool, original
+            continue
+        for listed in _decode(text, _Listing, str(path)).tools:
             tool = Tool(PLUGIN, listed.name, listed.description or "")
             tools.setdefault(tool.id, replace(tool, parameters=listed.parameters or tool.parameters))
-    return replace(suite, tools=tools, sources=(*suite.sources, *files))
+    return replace(suite, tools=tools, sources=(*suite.sources, *files), originals=originals)
+
+
+def _operations(path: Path) -> list[tuple[Tool, str]]:
+    """The tools of an OpenAPI document, each with its own summary and description."""
+    try:
+        document = table(documents.parse(documents.read_bytes(path), path.suffix))
+        tools = read_openapi(document, path.stem, path)[1]
+    except ManifestError as error:
+        raise PegboardError(f"{path}: {error.message}", error.hint) from error
+    entries = entries_by_name(entries_of(References(document))[0])
+    return [(replace(tool, plugin=PLUGIN), " ".join(entries[tool.name].prose).strip()) for tool in tools]
 
 
 def opening_cases(cases: Sequence[Case], count: int) -> list[Case]:

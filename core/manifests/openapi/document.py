@@ -16,7 +16,7 @@ from pegboard.core.manifests.openapi.parameters import Parameters
 from pegboard.core.manifests.openapi.prose import MAX_DESCRIPTION, plain, sentences, without_boilerplate
 from pegboard.core.manifests.openapi.references import References, Table, TooLargeError, items, table, text
 from pegboard.core.manifests.openapi.schemas import Schemas
-from pegboard.core.manifests.openapi.wording import worded
+from pegboard.core.manifests.openapi.wording import Wording, nouns
 from pegboard.core.operations import Operation, is_json
 from pegboard.core.text import one_line
 from pegboard.core.tools import Problem, Schema, Tool
@@ -116,6 +116,7 @@ class _Reader:
     def __init__(self, references: References, plugin: str, count: int) -> None:
         schemas = Schemas(references)
         self._plugin = plugin
+        self._wording = Wording(references)
         self._access = Access(references, plugin)
         self._inputs = Inputs(references, schemas)
         self._parameters = Parameters(schemas, count)
@@ -127,18 +128,16 @@ class _Reader:
         tags = [
             one_line(text(tag)[:200], 80) for tag in items(entry.source.get("tags"))[:_MAX_TAGS] if text(tag)
         ]
-        branch = tags[0] if tags else _first_noun(operation.path)
-        description, words = worded(name, entry.method, operation.path, description, tags)
+        branch = tags[0] if tags else next(iter(nouns(operation.path)), "")
+        description, words = self._wording.of(name, entry.method, operation.path, description, entry.source)
         return Tool(
             plugin=self._plugin,
             name=name,
-            description=f"{description} Deprecated."
-            if entry.source.get("deprecated") is True
-            else description,
+            description=description,
             parameters=parameters,
             action=operation,
             effect="read" if entry.method == "GET" else "write",
-            tags=words,
+            tags=tuple(dict.fromkeys(tags + words)),
             group=group_of(f"{self._plugin}/{branch}"),
         )
 
@@ -163,9 +162,3 @@ class _Reader:
             open_body=body.is_open,
         )
         return operation, parameters
-
-
-def _first_noun(path: str) -> str:
-    """The branch of an operation that has no tag."""
-    steps = path.partition("?")[0].split("/")
-    return next((step for step in steps if not re.fullmatch(r"(?i)|api|rest|v?[\d.]+|.*\{.*", step)), "")
