@@ -52,7 +52,7 @@ async def test_the_sub_agent_uses_its_tool(tmp_path, monkeypatch):
     run(new, "tally", "--kind", "agent", "--plugins", folder)
     model = script_the_model(monkeypatch)
     model.replies = [
-        call("measure_text", intent="how many words"),
+        call("measure_text", text="one two"),
         call("count_words", text="one two"),
         "Two.",
         "Two.",
