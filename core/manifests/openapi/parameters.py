@@ -9,6 +9,7 @@ from pegboard.core.operations import Slot
 from pegboard.core.tools import Schema
 
 MAX_SCHEMA = 32 << 10  # characters; a tool that would have more loses its deepest levels
+_SMALL = 100  # a bound or a short enum always fits
 _FILE_NOTE = "The file's content, as text."
 
 
@@ -36,17 +37,19 @@ class Parameters:
         return tuple(slots), parameters
 
     def _fitted(self, inputs: list[Input]) -> list[Schema]:
-        """The largest schema gives up levels first, so that the small ones stay whole."""
-        fitted = [self._schemas.convert(each.schema, MAX_LEVELS) for each in inputs]
-        left = self._allowance
-        for done, place in enumerate(sorted(range(len(inputs)), key=lambda place: fitted[place][1])):
-            share = max(left // (len(inputs) - done), 2 * MAX_NOTE)
-            for levels in reversed(range(MAX_LEVELS)):
-                if fitted[place][1] <= share:
-                    break
-                fitted[place] = self._schemas.convert(inputs[place].schema, levels)
-            left -= fitted[place][1]
-        self._expanded += self._allowance - left
+        """Schemas gain a level in turn, each until it is whole or its next level does not fit."""
+        fitted = [self._schemas.convert(each.schema, 0) for each in inputs]
+        total = sum(size for _, size in fitted)
+        growing = list(range(len(inputs)))
+        for levels in range(1, MAX_LEVELS + 1):
+            candidates, growing = growing, []
+            for place in candidates:
+                deeper = self._schemas.convert(inputs[place].schema, levels)
+                gain = deeper[1] - fitted[place][1]
+                if total + gain <= self._allowance or (levels == 1 and gain <= _SMALL):
+                    fitted[place], total = deeper, total + gain
+                    growing += [place] if gain else []
+        self._expanded += total
         self._expanded += sum(len(each.name) + min(len(each.description), MAX_NOTE) for each in inputs)
         if self._expanded > MAX_EXPANDED:
             message = f"Its references expand to more than {MAX_EXPANDED >> 20} MB."

@@ -19,6 +19,8 @@ Sized = tuple[Schema, int]  # and about how many characters it has
 
 _TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object", "null")}
 _TYPES["file"] = "string"
+_NESTING = frozenset(("properties", "items", "additionalProperties", "oneOf", "anyOf"))
+_VALUES = ("enum", "const", "default")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
 
@@ -29,10 +31,13 @@ class Schemas:
     def __init__(self, references: References) -> None:
         self._references = references
         self._converted: dict[tuple[int, int], tuple[Table, Sized]] = {}
+        self._lengths: dict[int, int] = {}  # by the id of a value in the document
 
     def convert(self, schema: Any, levels: int) -> Sized:
         if not (source := self._references.merged(schema)):
             return {}, 2
+        if levels > 1 and _NESTING.isdisjoint(source):
+            levels = 1
         key = id(source), levels
         if key not in self._converted:
             self._converted[key] = source, self._convert(source, levels)
@@ -58,14 +63,21 @@ class Schemas:
         result = _outline(source)
         if levels > 0:
             result |= _constraints(source)
-            self._references.visit(len(result.get("enum", ())) // 16)
         size = len(repr(result))
         if levels > 0:
+            result |= _values(source)
+            self._references.visit((len(result.get("enum", ())) + len(result.get("pattern", ""))) // 16)
+            size += sum(self._length(source[key]) for key in _VALUES if key in source)
             size += self._add_members(result, source, levels - 1)
             size += self._add_options(result, source, levels - 1)
         if is_true(source.get("nullable")) or is_true(source.get("x-nullable")):
             _admit_null(result)
         return result, size
+
+    def _length(self, value: Any) -> int:
+        if id(value) not in self._lengths:
+            self._lengths[id(value)] = len(repr(value))
+        return self._lengths[id(value)]
 
     def _add_members(self, result: Schema, source: Table, levels: int) -> int:
         size = 0
@@ -91,10 +103,12 @@ class Schemas:
             if "enum" in result:
                 return 0
             result["enum"] = [option["const"] for option in options]
-            legend = [f"{o['const']}: {o['title']}" for o in options[:20] if text(o.get("title"))]
+            legend = [
+                f"{text(o['const'])[:40]}: {text(o['title'])[:40]}" for o in options[:20] if "title" in o
+            ]
             if note := f"{result.get('description', '')} {', '.join(legend)}".strip():
                 result["description"] = one_line(note, MAX_NOTE)
-            return len(repr(result["enum"])) + len(note)
+            return sum(map(self._length, result["enum"])) + len(note)
         is_optional = len(options) == 2 and {"type": "null"} in options  # which nests nothing
         converted = [
             self.convert(option, levels + (is_optional and not {"oneOf", "anyOf"} & option.keys()))
@@ -128,21 +142,20 @@ def _constraints(source: Table) -> Schema:
     if source.get("uniqueItems") is True:
         result["uniqueItems"] = True
     if text(source.get("format")) not in ("", "result"):  # to us, `result` means an earlier result
-        result["format"] = text(source["format"])
+        result["format"] = text(source["format"])[:40]
     if isinstance(source.get("pattern"), str) and _is_pattern(source["pattern"]):
         result["pattern"] = source["pattern"]
-    if source.get("default") is not None:
-        result["default"] = source["default"]
-    return result | _choices(source)
+    return result
 
 
-def _choices(source: Table) -> Schema:
+def _values(source: Table) -> Schema:
+    default = {} if source.get("default") is None else {"default": source["default"]}
     values = [source["const"]] if "const" in source else items(source.get("enum"))
-    if source.get("type") == "array" and not any(isinstance(value, list) for value in values):
-        return {}  # meant for the items
+    if source.get("type") == "array" and values and not isinstance(values[0], list):
+        return default  # the enum is meant for the items
     if source.get("type") == "string":  # in YAML, an unquoted 1 or true
         values = [str(each).lower() if isinstance(each, int | float) else each for each in values]
-    return {"enum": values} if values else {}
+    return default | ({"enum": values} if values else {})
 
 
 def _admit_null(result: Schema) -> None:
