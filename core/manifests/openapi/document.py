@@ -11,7 +11,7 @@ from msgspec import Struct
 from pegboard.core.manifests.entries import group_of
 from pegboard.core.manifests.limits import MAX_OPERATIONS, ManifestError
 from pegboard.core.manifests.openapi.access import MAX_URL, Access
-from pegboard.core.manifests.openapi.inputs import Inputs
+from pegboard.core.manifests.openapi.inputs import Input, Inputs
 from pegboard.core.manifests.openapi.parameters import Parameters
 from pegboard.core.manifests.openapi.prose import MAX_DESCRIPTION, plain, sentences, without_boilerplate
 from pegboard.core.manifests.openapi.references import References, Table, TooLargeError, items, table, text
@@ -144,7 +144,8 @@ class _Reader:
     def _operation(self, entry: Entry) -> tuple[Operation, Schema]:
         path = "/" + entry.path.partition("#")[0].strip().removeprefix("/")
         outside, body = self._inputs.read(path, entry.item, entry.source)
-        inputs, secrets = [], []
+        inputs: list[Input] = []
+        secrets: list[Input] = []
         for each in outside + body.inputs:
             is_data = each.place == "field" and is_json(body.media)  # such as a key to store
             (secrets if not is_data and self._access.is_secret(each) else inputs).append(each)

@@ -23,6 +23,7 @@ _NESTING = frozenset(("properties", "items", "additionalProperties", "oneOf", "a
 _VALUES = ("enum", "const", "default")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
+_NUMERIC = (*_COUNTS, *_BOUNDS, *_BOUNDS.values(), "multipleOf")
 
 
 class Schemas:
@@ -131,14 +132,17 @@ def _outline(source: Table) -> Schema:
 
 
 def _constraints(source: Table) -> Schema:
-    result = {key: source[key] for key in _COUNTS if type(source.get(key)) is int and source[key] >= 0}
+    numbers = {
+        key: number for key in _NUMERIC if key in source and (number := _number(source[key])) is not None
+    }
+    result: Schema = {key: int(numbers[key]) for key in _COUNTS if numbers.get(key, -1) >= 0}
     for inclusive, exclusive in _BOUNDS.items():
-        if type(source.get(inclusive)) in (int, float):
-            result[exclusive if source.get(exclusive) is True else inclusive] = source[inclusive]
-        if type(source.get(exclusive)) in (int, float):
-            result[exclusive] = source[exclusive]
-    if type(source.get("multipleOf")) is int and source["multipleOf"] > 0:  # 0.01 would refuse 19.99
-        result["multipleOf"] = source["multipleOf"]
+        if inclusive in numbers:
+            result[exclusive if is_true(source.get(exclusive)) else inclusive] = numbers[inclusive]
+        if exclusive in numbers:
+            result[exclusive] = numbers[exclusive]
+    if (step := numbers.get("multipleOf", 0)) > 0 and step % 1 == 0:  # 0.01 would refuse 19.99
+        result["multipleOf"] = step
     if source.get("uniqueItems") is True:
         result["uniqueItems"] = True
     if text(source.get("format")) not in ("", "result"):  # to us, `result` means an earlier result
@@ -146,6 +150,13 @@ def _constraints(source: Table) -> Schema:
     if isinstance(source.get("pattern"), str) and _is_pattern(source["pattern"]):
         result["pattern"] = source["pattern"]
     return result
+
+
+def _number(value: Any) -> float | None:
+    """Some generators put numbers in quotes."""
+    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}(\.[0-9]{1,20})?", value):
+        return float(value) if "." in value else int(value)
+    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def _values(source: Table) -> Schema:

@@ -3,6 +3,7 @@
 import re
 
 from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.openapi.prose import plain
 from pegboard.core.manifests.openapi.references import References, Table, table, text
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
@@ -33,7 +34,7 @@ def nouns(path: str) -> list[str]:
 class Wording:
     def __init__(self, references: References) -> None:
         self._references = references
-        title = text(table(references.document.get("info")).get("title"))[:100].split()
+        title = plain(text(table(references.document.get("info")).get("title")), 100).split()
         self._service = " ".join([word for word in title if not _FILLER_TITLE.fullmatch(word)][:3])
 
     def of(self, name: str, method: str, path: str, prose: str, source: Table) -> tuple[str, list[str]]:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from pegboard.core.evaluation.suite import Suite, with_tools
 from pegboard.core.manifests.limits import MAX_OPERATIONS, ManifestError
 from pegboard.core.manifests.openapi.parameters import MAX_SCHEMA
 from pegboard.core.manifests.schemas import argument_fault
@@ -39,6 +40,13 @@ def test_markup_and_shared_sentences_leave_descriptions():
     assert read(api(paths))[1][0].description == "Feeds the cat & more."
 
 
+def test_a_measurement_keeps_the_documents_own_text_for_its_baseline(tmp_path):
+    path = tmp_path / "zoo.json"
+    path.write_text(json.dumps(api({"/a": {"get": {"operationId": "feed", "summary": "**Feed**"}}})))
+    suite = with_tools(Suite({}, [], ()), [path])
+    assert (suite.tools["suite.feed"].description, suite.originals) == ("Feed.", {"suite.feed": "**Feed**"})
+
+
 def test_a_remote_parameter_costs_its_operation_alone_and_a_remote_schema_admits_anything():
     remote = {"$ref": "http://127.0.0.1:9/other.json#/x"}
     _, [tool], [problem] = read(api({"/a": {"get": {"parameters": [remote]}, "post": body(remote)}}))
@@ -53,7 +61,7 @@ def test_a_document_with_nothing_to_use_says_why(document, reason):
 
 
 def test_bodies_are_flat_and_in_the_current_dialect():
-    count = {"type": "integer", "minimum": 0, "exclusiveMinimum": True}
+    count = {"type": "integer", "minimum": "0", "exclusiveMinimum": True}
     schemas = {
         "Base": {"required": ["id", "count"], "properties": {"id": {"readOnly": True}, "count": count}}
     }
