@@ -9,6 +9,7 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.desk import PluginDesk
 from pegboard.core.agent.feeds import FRESH_SECONDS
 from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.pins import read_pins, toggle_pin
@@ -41,8 +42,9 @@ class Assistant:
         self._emit = emit
         self._pins_file = config.folders.data / "pins.json"
         self._catalogue = Catalogue(config)
-        self._runner = ToolRunner(config, self._catalogue, approver)
+        self._runner = ToolRunner(config, self._catalogue, approver, emit)
         self._toolbox = Toolbox(config, self._catalogue.folders, self._runner)
+        self.plugins = PluginDesk(self._catalogue, self._runner)
         self._costs = CostCounter()
         self._chat: Chat | None = None
         self._engine: LocalEngine | None = None
@@ -88,6 +90,8 @@ class Assistant:
             )
         self._loading = self._spawn(self._load())
         await asyncio.to_thread(self._catalogue.scan)
+        if not live:
+            await self._runner.servers.list_new(patient=False)
         await self._catalogue_changed()
         if live:
             self._spawn(self._catalogue.watch(self._catalogue_changed))
@@ -218,6 +222,8 @@ class Assistant:
         self._emit(self._catalogue.summary())
         self._index()
         self._count_catalogue()
+        if self._live:
+            self._spawn(self._runner.servers.list_new(patient=True))
 
     def _index(self) -> None:
         self._toolbox.tools = self._catalogue.tools

@@ -36,6 +36,14 @@ class Folders(Struct, frozen=True):
         return self.config / "plugins"
 
     @property
+    def logs(self) -> Path:
+        return self.data / "logs"
+
+    @property
+    def results(self) -> Path:
+        return self.data / "results"
+
+    @property
     def settings(self) -> Path:
         return self.config / "settings.toml"
 
@@ -60,6 +68,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     thinking: bool = False
     saved_state_mb: Annotated[int, Meta(ge=0)] = 2048
     deny: tuple[str, ...] = ()  # tool ids; * matches any text
+    ask: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
     enable: tuple[str, ...] = ()  # plugins that are off until named here
     folders: tuple[Annotated[str, Meta(min_length=1)], ...] = ()  # reached besides the working folder
     plugins: dict[str, dict[str, Any]] = {}  # each plugin's own settings

@@ -15,6 +15,7 @@ class OfferedTool(Struct, frozen=True):
     score: float  # 0 to 1
     why: str
     group: str = ""
+    away: str = ""  # "offline" or "unreachable", where it would fit but for that
 
 
 class _Event(Struct, frozen=True, tag_field="type"):
@@ -87,6 +88,16 @@ class ToolCall(_Event, frozen=True, tag="tool_call"):
     depth: int = 0  # how many sub-agents deep
 
 
+class ToolProgress(_Event, frozen=True, tag="tool_progress"):
+    """What a running tool says of its work, in units of its own."""
+
+    plugin: str
+    name: str
+    done: float
+    total: float | None = None
+    message: str = ""
+
+
 class ToolResult(_Event, frozen=True, tag="tool_result"):
     """Follows every `tool_call`."""
 
@@ -154,6 +165,18 @@ class CatalogueChanged(_Event, frozen=True, tag="catalogue"):
     branches: dict[str, int] = {}  # the largest at the top of the tree, with their numbers of tools
 
 
+ServerState = Literal["untrusted", "off", "idle", "starting", "running", "sign_in", "failed"]
+
+
+class ServerChanged(_Event, frozen=True, tag="server"):
+    """An MCP server's new state."""
+
+    plugin: str
+    state: ServerState
+    message: str = ""
+    hint: str = ""
+
+
 class CatalogueCost(_Event, frozen=True, tag="catalogue_cost"):
     """What sending every tool as JSON would cost, in the model's own tokens."""
 
@@ -176,6 +199,7 @@ Event = (
     | Text
     | Thinking
     | ToolCall
+    | ToolProgress
     | ToolResult
     | Usage
     | Compacted
@@ -184,6 +208,7 @@ Event = (
     | Notice
     | Progress
     | CatalogueChanged
+    | ServerChanged
     | CatalogueCost
     | ModelReady
 )

@@ -2,6 +2,8 @@
 
 import os
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pegboard.core.errors import StoreError
@@ -9,11 +11,12 @@ from pegboard.core.errors import StoreError
 DISK_HINT = "Check that the disk has free space and that the folder is writable."
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+def write_atomically(path: Path, content: bytes, *, private: bool = False) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".writing-") as folder:
             draft = Path(folder, path.name)
+            draft.touch(0o600 if private else 0o666)
             with draft.open("wb") as file:
                 file.write(content)
                 file.flush()
@@ -21,3 +24,16 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.replace(path)
     except OSError as error:
         raise StoreError(f"Could not write {path}: {error.strerror}.", DISK_HINT) from error
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other instances from changing `path` between a read and a write."""
+    from filelock import FileLock
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock"), timeout=10):
+            yield
+    except OSError as error:
+        raise StoreError(f"Could not write {path}: {error}.", DISK_HINT) from error

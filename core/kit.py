@@ -154,7 +154,7 @@ def is_offline() -> bool:
 
 def check_online(host: str) -> None:
     """Under `--offline`, refuse any host but this machine."""
-    from pegboard.core.egress.client import is_loopback
+    from pegboard.core.egress.reach import is_loopback
 
     if is_offline() and not is_loopback(host):
         raise ValueError("--offline allows no host but this machine.")
@@ -166,9 +166,19 @@ async def http_get(url: str, limit: int) -> "Reply":
 
     import httpx
 
+    from pegboard.core.egress.client import Permit, Reply, read_body
+    from pegboard.core.egress.reach import origin_of
+
     try:
         request = httpx.Request("GET", url, headers={"User-Agent": "pegboard"})
-        return await _egress(is_offline(), asyncio.get_running_loop()).send(request, limit)
+        egress = _egress(is_offline(), asyncio.get_running_loop())
+        permit = Permit("a python tool", origin_of(str(request.url)).__eq__, str)
+        async with contextlib.aclosing(
+            await egress.send(request, permit, repeatable=False, seconds=0)
+        ) as got:
+            return Reply(
+                got.status_code, got.reason_phrase, await read_body(got, limit), got.encoding or "utf-8"
+            )
     except httpx.InvalidURL as error:
         raise ValueError(f"That is not a web address: {error}") from error
     except PegboardError as error:
@@ -179,8 +189,10 @@ async def http_get(url: str, limit: int) -> "Reply":
 def _egress(offline: bool, _loop: object) -> "Egress":
     """Kept, since making one reads every root certificate. Its connections belong to one event loop."""
     from pegboard.core.egress.client import Egress
+    from pegboard.core.egress.journal import Journal
+    from pegboard.core.egress.reach import Reach
 
-    return Egress(offline)
+    return Egress(Reach(offline), Journal(Folders.find().logs))
 
 
 def embedder() -> "Embedder | None":

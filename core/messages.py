@@ -67,6 +67,7 @@ class Result(_Message, frozen=True, tag="tool"):
     unlocked: tuple[str, ...] = ()  # tool ids
     summary: str = ""  # what the model reads instead of the content
     display: str = ""
+    sources: tuple[str, ...] = ()  # the plugins that it may quote: a sub-agent's, or a failed run's own
 
 
 Message = System | User | Reply | Result

@@ -1,5 +1,6 @@
-"""Making outside text safe to encode and to show."""
+"""Making outside text safe to encode, to show and to match."""
 
+import fnmatch
 import re
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -19,3 +20,12 @@ def one_line(text: str, limit: int) -> str:
     """Fold white space and cut to `limit` characters."""
     line = " ".join(text.split())
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def fits(pattern: str, name: str) -> bool:
+    """In any letter case. Only * is special, because names may hold ? and [."""
+    return fnmatch.fnmatchcase(name.casefold(), pattern.casefold().replace("[", "[[]").replace("?", "[?]"))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

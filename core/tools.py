@@ -46,7 +46,7 @@ class SubAgent(Struct, frozen=True):
 class Server(Struct, frozen=True):
     """An MCP server, as its config has it: variables are unexpanded."""
 
-    transport: Literal["stdio", "http", "sse", "any"]  # any: streamable HTTP, or else SSE
+    transport: Literal["stdio", "http", "sse"]
     argv: tuple[str, ...] = ()
     env: dict[str, str] = {}
     env_file: str = ""
@@ -58,7 +58,6 @@ class Server(Struct, frozen=True):
     callback_port: int = 0
     scopes: tuple[str, ...] = ()
     timeout: float = 60  # of a call
-    folder: str = ""  # of the config, where it names files beside it
 
 
 class Served(Struct, frozen=True):
@@ -67,6 +66,7 @@ class Served(Struct, frozen=True):
     server: Server
     name: str
     read_only: bool = False  # the server's own word, which approves nothing
+    fingerprint: str = ""  # changes with what the server says of it
 
 
 Action = Http | Command | Python | SubAgent | Operation | Served
@@ -126,11 +126,14 @@ class Plugin(Struct, frozen=True):
     name: str
     path: Path  # of the manifest
     tools: tuple[Tool, ...]
-    digest: str  # of the manifest and its scripts: what the user's trust is tied to
+    digest: str  # of the manifest and its scripts, as last scanned
     description: str = ""
     bundled: bool = False
     manifest_digest: str = ""  # of the manifest alone
     enabled: bool = True  # else the user's settings must name it
+    server: Server | None = None
+    listed: bool = False  # the server's tools are known
+    amended: tuple[str, ...] = ()  # what overlays change that the user must agree to
 
 
 class Problem(Struct, frozen=True):
@@ -140,6 +143,7 @@ class Problem(Struct, frozen=True):
     message: str
     hint: str = ""
     line: int | None = None
+    place: tuple[str | int, ...] = ()  # keys that lead to it, from which a line can be found
 
 
 class Outcome(Struct, frozen=True):
@@ -150,10 +154,11 @@ class Outcome(Struct, frozen=True):
     data: Any = None  # the content parsed, where it is JSON
     summary: str = ""  # what the model reads instead of the content
     display: str = ""  # preformatted text for the user
+    sources: tuple[str, ...] = ()  # the plugins whose output it may hold
 
 
 class Approval(Struct, frozen=True):
-    """A question to the user: whether to trust a plugin, or to run one `write` call."""
+    """A question to the user: whether to trust a plugin, or to run one call."""
 
     kind: Literal["trust", "call"]
     tool: Tool
@@ -161,7 +166,10 @@ class Approval(Struct, frozen=True):
     path: str  # of the manifest
     runs: tuple[str, ...]  # what would be started or contacted, with secrets unexpanded
     preview: str = ""  # what the call would change
+    reason: str = ""  # why it is asked, in a sentence
+    subject: str = ""  # what is to be trusted
+    hinted: tuple[str, ...] = ()  # the tools that the answer "hinted" allows
 
 
-Answer = Literal["once", "always", "deny"]
+Answer = Literal["once", "always", "deny", "hinted"]
 Approver = Callable[[Approval], Awaitable[Answer]]

@@ -2,6 +2,7 @@
 
 from textual.content import Content
 
+from pegboard.core.text import counted as counted
 from pegboard.core.text import one_line, printable
 
 MUTED = "$foreground 62%"
@@ -47,10 +48,6 @@ def bar(share: float, width: int, colour: str) -> Content:
     halves = max(1, round(min(share, 1) * width * 2)) if share > 0 else 0
     filled = "━" * (halves // 2) + "╸" * (halves % 2)
     return literal(filled, colour) + literal("─" * (width - len(filled)), TRACK)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -72,7 +72,7 @@ class Actions:
         taken = self._planner.choices.results_for(tool, call.arguments)
         results: dict[str, Any] = {name: _whole(result) for name, result in taken.items() if result}
         outcome = await self._planner.toolbox.runner.run(
-            tool, call.arguments, Supplies(results, self._delegate)
+            tool, call.arguments, Supplies(results, self._delegate, self._planner.held)
         )
         if tool.effect == "write":
             self._planner.toolbox.feeds.forget()
@@ -85,6 +85,7 @@ class Actions:
             unlocked=tuple(each.id for each in self._planner.chain.unlocked_by(tool, outcome)),
             summary=outcome.summary,
             display=outcome.display,
+            sources=outcome.sources,
         ), None
 
     async def _fault(self, tool: Tool, arguments: Arguments) -> str | None:

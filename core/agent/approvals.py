@@ -1,22 +1,24 @@
 """What the user has agreed to, kept between runs."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
 from pegboard.core.errors import StoreError
-from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.files import locked, write_atomically
 from pegboard.core.text import well_formed
 
 VERSION = 1
 
 
-class Grant(Struct, frozen=True):
+class Grant(Struct, frozen=True, omit_defaults=True):
     """Trust in one version of a plugin."""
 
     digest: str
     always: tuple[str, ...] = ()  # its `write` tools that run unasked
+    tools: dict[str, str] | None = None  # the fingerprints of a server's tools, once it has been listed
 
 
 class _Versioned(Struct):
@@ -24,7 +26,7 @@ class _Versioned(Struct):
 
 
 class _Stored(_Versioned):
-    plugins: dict[str, Grant] = {}  # by the manifest's path
+    plugins: dict[str, Grant] = {}  # by the manifest's path, with "#name" for a server
 
 
 class Approvals:
@@ -33,22 +35,19 @@ class Approvals:
     def __init__(self, path: Path) -> None:
         self._path = path
 
-    def find(self, manifest: Path, digest: str) -> Grant | None:
-        grant = self._read().plugins.get(_key(manifest))
+    def find(self, manifest: Path, digest: str, server: str = "") -> Grant | None:
+        grant = self._read().plugins.get(_key(manifest, server))
         return grant if grant and grant.digest == digest else None
 
-    def grant(self, manifest: Path, digest: str, always: tuple[str, ...] = ()) -> None:
-        from filelock import FileLock
-
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(self._path.with_suffix(".lock"), timeout=10):
-                stored = self._read()
-                earlier = self.find(manifest, digest) or Grant(digest)
-                stored.plugins[_key(manifest)] = Grant(digest, tuple(sorted({*earlier.always, *always})))
-                write_atomically(self._path, msgspec.json.format(msgspec.json.encode(stored)))
-        except OSError as error:
-            raise StoreError(f"Could not write {self._path}: {error}.", DISK_HINT) from error
+    def grant(
+        self, manifest: Path, digest: str, server: str = "", change: Callable[[Grant], Grant] = lambda g: g
+    ) -> None:
+        with locked(self._path):
+            stored = self._read()
+            stored.plugins[_key(manifest, server)] = change(
+                self.find(manifest, digest, server) or Grant(digest)
+            )
+            write_atomically(self._path, msgspec.json.format(msgspec.json.encode(stored)))
 
     def _read(self) -> _Stored:
         try:
@@ -63,5 +62,5 @@ class Approvals:
             raise StoreError(f"Could not read {self._path}: {error}.", hint) from error
 
 
-def _key(manifest: Path) -> str:
-    return well_formed(str(manifest.parent.resolve() / manifest.name))
+def _key(manifest: Path, server: str) -> str:
+    return well_formed(str(manifest.parent.resolve() / manifest.name) + (f"#{server}" if server else ""))

@@ -1,19 +1,22 @@
 """The one way to run a tool: deny rules, validation, trust, approval, then the call."""
 
 import asyncio
-import fnmatch
 from collections.abc import Awaitable, Callable
-from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pegboard.core.agent.approvals import Approvals
+from pegboard.core.agent.approvals import Grant
+from pegboard.core.agent.rules import Rule, rule_for
+from pegboard.core.agent.servers import Servers
+from pegboard.core.agent.trust import RefusalError, Trust, changed_tools, runs_of
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
+from pegboard.core.egress.reach import is_local
 from pegboard.core.errors import PegboardError
-from pegboard.core.executors.executor import Executor, describe
-from pegboard.core.manifests.scripts import current_digest, file_beside
+from pegboard.core.events import Emit
+from pegboard.core.executors.executor import ELSEWHERE, Executor, destinations
+from pegboard.core.manifests.scripts import file_beside
 from pegboard.core.manifests.selection import selected_text
 from pegboard.core.text import well_formed
 from pegboard.core.tools import (
@@ -24,15 +27,12 @@ from pegboard.core.tools import (
     Command,
     Outcome,
     Plugin,
+    Served,
     SubAgent,
     Tool,
 )
 
-_MOST_RUNS_SHOWN = 200
-
-
-class _Refusal(PegboardError):
-    """The call is not made."""
+ATTACHED = ""  # among the sources of what a chat holds
 
 
 class Supplies(Struct, frozen=True):
@@ -40,6 +40,7 @@ class Supplies(Struct, frozen=True):
 
     results: Arguments = {}  # what its references stand for, by parameter
     sub_agent: Callable[[Tool, Arguments], Awaitable[Outcome]] | None = None
+    held: frozenset[str] = frozenset()  # the plugins whose results the model has read
 
 
 NO_SUPPLIES = Supplies()
@@ -50,128 +51,174 @@ def _refused(error: PegboardError) -> Outcome:
 
 
 class ToolRunner:
-    def __init__(self, config: Config, catalogue: Catalogue, approver: Approver | None) -> None:
+    def __init__(
+        self, config: Config, catalogue: Catalogue, approver: Approver | None, emit: Emit = lambda _: None
+    ) -> None:
         """With no `approver` there is nobody to ask, and the answer is no."""
+        self.trust = Trust(config, approver)
         self._config = config
         self._catalogue = catalogue
-        self._approver = approver
-        self._approvals = Approvals(config.folders.config / "approvals.json")
-        self._executor = Executor(config.offline)
+        self._executor = Executor(config)
         self._asking = asyncio.Lock()
-        # Only * is special in a rule, because names may hold ? and [.
-        self._deny = [
-            r.strip().casefold().replace("[", "[[]").replace("?", "[?]") for r in config.settings.deny
-        ]
+        self.servers = Servers(config, catalogue, self._executor, self.trust, self._asking, emit)
 
     def is_denied(self, tool: Tool) -> bool:
-        return any(
-            fnmatch.fnmatchcase(tool.id.casefold(), rule) or tool.plugin.casefold() == rule
-            for rule in self._deny
-        )
+        return self._rule(tool) == "deny"
+
+    def obstacle(self, tool: Tool) -> str:
+        """Why its host cannot be reached just now, where that is known."""
+        reach = self._executor.reach
+        return next(map(reach.obstacle, destinations(tool)), "") if reach.has_obstacles else ""
 
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies = NO_SUPPLIES) -> Outcome:
         """A refusal or a failure is an outcome. Cancelling ends whatever was started."""
         try:
             tool, plugin = self._as_installed(tool)
             await asyncio.to_thread(self._validate, tool, arguments)
+            if plugin.server:  # once it runs, its tools may turn out to have changed
+                async with self._asking:
+                    await self.trust.require(tool, plugin, arguments)
+                tool, plugin = await self._as_served(tool, plugin, arguments)
             async with self._asking:
                 digest = await self._approve(tool, plugin, arguments, supplies)
+            if isinstance(tool.action, SubAgent) and supplies.sub_agent:
+                return await supplies.sub_agent(tool, arguments)
+            return await self._execute(tool, plugin, arguments | supplies.results, digest)
         except PegboardError as error:
             return _refused(error)
-        if isinstance(tool.action, SubAgent) and supplies.sub_agent:
-            return await supplies.sub_agent(tool, arguments)
-        return await self._execute(tool, plugin, arguments | supplies.results, digest)
 
-    async def read(self, tool: Tool, arguments: Arguments) -> Outcome:
+    async def read(self, tool: Tool, arguments: Arguments, held: frozenset[str] = frozenset()) -> Outcome:
         """Run a tool that nobody called, for its values. Only one that needs no question runs."""
         try:
             tool, plugin = self._as_installed(tool)
             if tool.effect != "read":
-                raise _Refusal(f'{tool.id} does not have effect = "read".')
-            digest = await asyncio.to_thread(current_digest, plugin)
-            if not (self._config.yes or plugin.bundled or self._approvals.find(plugin.path, digest)):
-                raise _Refusal(f"The plugin {plugin.name} is not trusted yet.")
+                raise RefusalError(f'{tool.id} does not have effect = "read".')
+            if not (grant := await self.trust.current(plugin)):
+                raise RefusalError(f"The plugin {plugin.name} is not trusted yet.")
             await asyncio.to_thread(self._validate, tool, arguments)
+            if plugin.server:
+                tool, plugin = await self._as_served(tool, plugin, arguments)
+            if tool in changed_tools(plugin, grant) or self._reason(tool, arguments, grant, held):
+                raise RefusalError(f"{tool.id} does not run unasked.")
+            return await self._execute(tool, plugin, arguments, grant.digest)
         except PegboardError as error:
             return _refused(error)
-        return await self._execute(tool, plugin, arguments, digest)
-
-    async def _execute(self, tool: Tool, plugin: Plugin, arguments: Arguments, digest: str) -> Outcome:
-        words = tool.action.argv if isinstance(tool.action, Command) else ()
-        scripts = {word: file for word in words if (file := file_beside(plugin.path.parent, word))}
-        outcome = await self._executor.run(tool, arguments, digest, scripts)
-        if outcome.data is None:
-            return outcome
-        summary, display = (selected_text(each, outcome.data) for each in (tool.summary, tool.display))
-        return replace(outcome, summary=summary, display=display)
 
     async def aclose(self) -> None:
+        await self.servers.aclose()
         await self._executor.aclose()
+
+    async def _execute(self, tool: Tool, plugin: Plugin, arguments: Arguments, digest: str) -> Outcome:
+        if plugin.server:
+            outcome = await self.servers.connection(plugin).call(tool, arguments)
+        else:
+            words = tool.action.argv if isinstance(tool.action, Command) else ()
+            scripts = {word: file for word in words if (file := file_beside(plugin.path.parent, word))}
+            outcome = await self._executor.run(tool, arguments, digest, scripts)
+        if outcome.data is None:
+            return outcome if outcome.ok else replace(outcome, sources=(plugin.name,))
+        summary, display = (selected_text(each, outcome.data) for each in (tool.summary, tool.display))
+        return replace(outcome, summary=summary or outcome.summary, display=display)
+
+    def _rule(self, tool: Tool) -> Rule | None:
+        return rule_for(self._catalogue.settings_file.settings, tool.plugin, tool.name)
 
     def _as_installed(self, tool: Tool) -> tuple[Tool, Plugin]:
         """The manifest may have changed since the tool was offered, and trust is in the present one."""
         if self.is_denied(tool):
-            raise _Refusal(f"{tool.id} is denied by a rule in {self._config.folders.settings}.")
+            raise RefusalError(f"{tool.id} is denied by a rule in {self._config.folders.settings}.")
         plugin = self._catalogue.plugins.get(tool.plugin)
         current = plugin and next((each for each in plugin.tools if each.name == tool.name), None)
         if not plugin or not current:
-            raise _Refusal(f"{tool.id} is no longer installed.")
+            raise RefusalError(f"{tool.id} is no longer installed.")
         return current, plugin
+
+    async def _as_served(self, tool: Tool, plugin: Plugin, arguments: Arguments) -> tuple[Tool, Plugin]:
+        await self.servers.connection(plugin).start()
+        tool, current = self._as_installed(tool)
+        if current.digest != plugin.digest:
+            raise RefusalError(f"{tool.id} was not run: its config changed meanwhile.")
+        await asyncio.to_thread(self._validate, tool, arguments)
+        return tool, current
 
     def _validate(self, tool: Tool, arguments: Arguments) -> None:
         from pegboard.core.manifests.schemas import argument_fault, schema_fault
 
         if fault := schema_fault(tool.parameters):
-            raise _Refusal(f"{tool.id} has a faulty schema: {fault}.", "Correct its manifest.")
+            raise RefusalError(f"{tool.id} has a faulty schema: {fault}.", "Correct its manifest.")
         ids = {name: "" for name in tool.references if name in arguments}  # `call` passes the value itself
         if fault := argument_fault(tool.parameters, arguments | ids):
-            raise _Refusal(f"Invalid arguments: {fault}")
+            raise RefusalError(f"Invalid arguments: {fault}")
 
     async def _approve(self, tool: Tool, plugin: Plugin, arguments: Arguments, supplies: Supplies) -> str:
         """Returns the digest of the version that may run."""
+        if plugin.server:
+            await self.trust.require_unchanged(tool, plugin, arguments)
         while True:
-            digest = await asyncio.to_thread(current_digest, plugin)
-            if self._config.yes or (plugin.bundled and tool.effect == "read"):
-                return digest
-            grant = self._approvals.find(plugin.path, digest)
-            if not grant and not plugin.bundled:
-                await self._ask("trust", tool, plugin, arguments)
-                await asyncio.to_thread(self._approvals.grant, plugin.path, digest)
-                continue  # a script may have changed while the question was open
-            if tool.effect == "read" or (grant and tool.name in grant.always and not tool.always_ask):
-                return digest
-            preview = await self._preview(tool, arguments | supplies.results)
-            if await self._ask("call", tool, plugin, arguments, preview) == "always" and not tool.always_ask:
-                await asyncio.to_thread(self._approvals.grant, plugin.path, digest, (tool.name,))
-            if digest == await asyncio.to_thread(current_digest, plugin):
-                return digest
+            grant = await self.trust.require(tool, plugin, arguments)
+            if not (reason := self._reason(tool, arguments, grant, supplies.held)):
+                return grant.digest
+            by_rule = self._rule(tool) == "ask" or bool(self._leak(tool, arguments, supplies.held))
+            hinted = () if by_rule else _hinted(tool, plugin, grant)
+            preview = await self._preview(tool, arguments | supplies.results, supplies.held)
+            question = Approval("call", tool, arguments, str(plugin.path), runs_of(tool), preview, reason)
+            answer = await self.trust.ask(replace(question, hinted=hinted))
+            if answer == "always" and by_rule and not tool.always_ask:
+                await asyncio.to_thread(self._catalogue.mark, tool.id, {"allow": True, "ask": False})
+            elif names := _allowed_by(answer, tool, hinted):
+                await self.trust.record(
+                    plugin,
+                    grant.digest,
+                    lambda old: replace(old, always=tuple(sorted({*old.always, *names}))),
+                )
+            if (now := await self.trust.current(plugin)) and now.digest == grant.digest:
+                return grant.digest
 
-    async def _preview(self, tool: Tool, arguments: Arguments) -> str:
-        if not (tool.preview and self._approver):
+    def _reason(self, tool: Tool, arguments: Arguments, grant: Grant, held: frozenset[str]) -> str:
+        """Why a call to a trusted plugin asks. Empty if it does not."""
+        rule, must_ask = self._rule(tool), tool.always_ask and tool.effect == "write"
+        if self._config.yes or (rule == "allow" and not must_ask):
+            return ""
+        if leak := self._leak(tool, arguments, held):
+            return leak
+        if must_ask or (tool.effect == "write" and tool.name not in grant.always):
+            is_hinted = isinstance(tool.action, Served) and tool.action.read_only
+            return "Its server says that it only reads." if is_hinted else "This tool can change things."
+        return "A rule of yours asks about this tool." if rule == "ask" else ""
+
+    def _leak(self, tool: Tool, arguments: Arguments, held: frozenset[str]) -> str:
+        """What a model has read can steer it, and can leave in its arguments."""
+        remote = [origin for origin in destinations(tool) if not is_local(origin)]
+        if not (arguments and remote and (others := sorted(held - {tool.plugin}))):
+            return ""
+        what = "a file's content" if ATTACHED in others else f"results of {', '.join(others[:3])}"
+        where = "off this machine" if remote[0] == ELSEWHERE else f"to {remote[0]}"
+        return f"It sends its arguments {where}, and the chat holds {what}."
+
+    async def _preview(self, tool: Tool, arguments: Arguments, held: frozenset[str]) -> str:
+        if not (tool.preview and self.trust.approver):
             return ""
         if not (source := tool.find(tool.preview, self._catalogue.tools)):
-            raise _Refusal(f"{tool.id} was not run: there is no tool {tool.preview} to preview it.")
+            raise RefusalError(f"{tool.id} was not run: there is no tool {tool.preview} to preview it.")
+        if self._leak(source, arguments, held) or self._rule(source) == "ask":
+            return f"There is no preview, because {source.id} would have to ask too."
         if not (outcome := await self.read(source, arguments)).ok:
-            raise _Refusal(outcome.content)
+            raise RefusalError(outcome.content)
         return outcome.display or outcome.content
 
-    async def _ask(
-        self,
-        kind: Literal["trust", "call"],
-        tool: Tool,
-        plugin: Plugin,
-        arguments: Arguments,
-        preview: str = "",
-    ) -> Answer:
-        need = f"the plugin {plugin.name} is not trusted yet" if kind == "trust" else "it needs approval"
-        if self._approver is None:
-            hint = "Run this in a terminal to be asked, or pass --yes."
-            raise _Refusal(f"{tool.id} was not run: {need}.", hint)
-        covered = (tool, *plugin.tools) if kind == "trust" else (tool,)
-        runs = list(dict.fromkeys(describe(each.action) for each in covered if each.action))
-        if len(runs) > _MOST_RUNS_SHOWN:
-            runs[_MOST_RUNS_SHOWN:] = [f"and {len(runs) - _MOST_RUNS_SHOWN:,} more, in the manifest"]
-        answer = await self._approver(Approval(kind, tool, arguments, str(plugin.path), tuple(runs), preview))
-        if answer not in ("once", "always"):
-            raise _Refusal(f"{tool.id} was not run: the user denied it.")
-        return answer
+
+def _hinted(tool: Tool, plugin: Plugin, grant: Grant) -> tuple[str, ...]:
+    """The tools that a server calls read-only, if this is one of several."""
+    changed = changed_tools(plugin, grant)
+    names = tuple(
+        each.name
+        for each in plugin.tools
+        if isinstance(each.action, Served) and each.action.read_only and each not in changed
+    )
+    return names if tool.name in names and len(names) > 1 else ()
+
+
+def _allowed_by(answer: Answer, tool: Tool, hinted: tuple[str, ...]) -> tuple[str, ...]:
+    if answer == "always" and not tool.always_ask:
+        return (tool.name,)
+    return hinted if answer == "hinted" else ()

@@ -11,6 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from pegboard.core.agent import cues
+from pegboard.core.agent.calls import ATTACHED
 from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import Choices, without
@@ -53,6 +54,7 @@ class Style(Struct, frozen=True):
     within: tuple[str, ...] = ()  # the sub-agents that this chat runs in, outermost first
     finish: str | None = None  # the tool that a sub-agent's last result is handed to
     fixed: Arguments = {}  # values that a sub-agent's calls must have
+    held: frozenset[str] = frozenset()  # the sources of what a sub-agent's caller has read
 
 
 class Request(Struct, frozen=True):
@@ -86,7 +88,7 @@ class Plan(Struct, frozen=True):
 
 def shown(hits: Sequence[Hit]) -> list[OfferedTool]:
     return [
-        OfferedTool(hit.tool.plugin, hit.tool.name, round(hit.score, 4), hit.why, hit.tool.group)
+        OfferedTool(hit.tool.plugin, hit.tool.name, round(hit.score, 4), hit.why, hit.tool.group, hit.away)
         for hit in hits
     ]
 
@@ -111,6 +113,19 @@ class Planner:
             return System(self.style.system, teaches_calls=True)
         top = branches(self.toolbox.tools.values()) if self.style.mode == "native" else {}
         return System(self.style.system, (definition_of(SEARCH), *([opener_of(list(top))] if top else [])))
+
+    @property
+    def held(self) -> frozenset[str]:
+        """The sources of what the model has read. Replies repeat it, so compaction removes none."""
+        sources = set(self.style.held)
+        for message in self.chat.history:
+            if isinstance(message, User) and message.attachment:
+                sources.add(ATTACHED)
+            elif isinstance(message, Result) and message.call.plugin != PLUGIN:
+                sources.update(message.sources, [message.call.plugin] if message.ok else [])
+            elif isinstance(message, Result) and message.call.arguments.get("earlier_chats"):
+                sources.add("earlier chats")
+        return frozenset(sources)
 
     async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
         """`guess` is what the model has read ahead."""
@@ -139,7 +154,8 @@ class Planner:
         message = User(request.text, request.attachment, () if self.style.layout == "head" else new, notes)
         if self.style.mode == "native" and definitions:
             hits = [hit for hit in hits if any(each.id == hit.tool.id for each in definitions)]
-        near = [hit for hit in ranking.hits if all(hit.tool.id != other.tool.id for other in hits)]
+        near = [*ranking.away, *(hit for hit in ranking.hits if not self.toolbox.runner.obstacle(hit.tool))]
+        near = [hit for hit in near if all(hit.tool.id != other.tool.id for other in hits)]
         return Plan(message, ranking, shown(hits), shown(near[:NEAR_MISSES]), definitions, step, resumed)
 
     async def offer(
@@ -256,7 +272,8 @@ class Planner:
             why = first.get(tool_id) or (
                 last.get(tool_id) if tool_id in self.pinned or tool_id not in offered else None
             )
-            if tool := self.toolbox.get(tool_id):
+            tool = self.toolbox.get(tool_id)
+            if tool and (tool_id in first or not self.toolbox.runner.obstacle(tool)):
                 hit = offered.get(tool_id) or ranked.get(tool_id) or Hit(tool, 0, "", UNRANKED_PRIOR)
                 hits.append(Hit(tool, hit.score, why or hit.why, hit.log_prior))
         return hits

@@ -9,7 +9,17 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.planner import Planner, Request, Style
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.errors import PegboardError
-from pegboard.core.events import ChoicesLoaded, Emit, Event, Notice, Progress, Prompt, ToolCall, ToolResult
+from pegboard.core.events import (
+    ChoicesLoaded,
+    Emit,
+    Event,
+    Notice,
+    Progress,
+    Prompt,
+    ToolCall,
+    ToolProgress,
+    ToolResult,
+)
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.messages import Reply, Result
 from pegboard.core.text import one_line
@@ -54,6 +64,7 @@ async def delegate(
         within=within,
         finish=finish.id if finish else None,
         fixed=fixed,
+        held=parent.held,
     )
     with closing(ChatStore(None)) as store:
         chat = Chat(store)
@@ -64,7 +75,7 @@ async def delegate(
             said = await run_turn(planner, Request(task), _nested(emit))
         except PegboardError as error:
             return Outcome(False, error.message)
-    return _outcome(chat, said)
+    return replace(_outcome(chat, said), sources=tuple(sorted(planner.held - parent.held)))
 
 
 def _outcome(chat: Chat, said: str) -> Outcome:
@@ -85,7 +96,7 @@ def _nested(emit: Emit) -> Emit:
     def pass_on(event: Event) -> None:
         if isinstance(event, ToolCall | ToolResult):
             emit(replace(event, depth=event.depth + 1))
-        elif isinstance(event, Prompt | Progress | Notice | ChoicesLoaded):
+        elif isinstance(event, Prompt | Progress | ToolProgress | Notice | ChoicesLoaded):
             emit(event)
 
     return pass_on

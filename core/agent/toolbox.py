@@ -24,7 +24,7 @@ from pegboard.core.retrieval.lessons import Lesson
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said
 from pegboard.core.retrieval.retriever import Retriever
 from pegboard.core.retrieval.words import keywords
-from pegboard.core.tools import Arguments, Example, Outcome, Tool
+from pegboard.core.tools import Approver, Arguments, Example, Outcome, Tool
 
 MAX_TERMS = 40
 _RANKED_FOR_A_BRANCH = 200
@@ -33,6 +33,8 @@ _NATS_A_COSINE = 15
 
 class Runner(Protocol):
     def is_denied(self, tool: Tool) -> bool: ...
+
+    def obstacle(self, tool: Tool) -> str: ...
 
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome: ...
 
@@ -83,7 +85,7 @@ class Toolbox:
     async def rank(self, text: str, history: Sequence[Said] = ()) -> Ranking:
         if self._only is not None:
             return await self.rank_each(text, [self._only])
-        ranking = await asyncio.to_thread(self.retriever.rank, text, history)
+        ranking = await asyncio.to_thread(self._rank_within_reach, text, history)
         # The index may be a moment behind the catalogue.
         hits = [hit for hit in ranking.hits if self.get(hit.tool.id)]
         shortlist = [hit for hit in ranking.shortlist if self.get(hit.tool.id)]
@@ -91,11 +93,22 @@ class Toolbox:
             ranking, hits=hits, shortlist=shortlist, verdict=ranking.verdict if shortlist else "none"
         )
 
+    def _rank_within_reach(self, text: str, history: Sequence[Said]) -> Ranking:
+        ranking = self.retriever.rank(text, history)
+        away = [
+            replace(hit, away=why) for hit in ranking.shortlist if (why := self.runner.obstacle(hit.tool))
+        ]
+        if not away:
+            return ranking
+        reachable = self.retriever.rank(text, history, skip=self.runner.obstacle)
+        return replace(reachable, away=away if ranking.offered else [])
+
     async def rank_each(self, text: str, groups: Sequence[Sequence[Tool]]) -> Ranking:
         """The best few of every group, where it is settled that one of them is wanted."""
         most = max(self._config.settings.max_tools // len(groups), 2)
         chosen: dict[str, tuple[float, Tool]] = {}
-        for tools in groups:
+        for group in groups:
+            tools = [tool for tool in group if not self.runner.obstacle(tool)]
             if len(tools) > 4 * most:  # too many to compare one by one
                 ranking = await asyncio.to_thread(self.retriever.rank, text, limit=_RANKED_FOR_A_BRANCH)
                 places = {hit.tool.id: place for place, hit in enumerate(ranking.hits)}
@@ -170,12 +183,15 @@ class Toolbox:
 
 
 @asynccontextmanager
-async def installed_tools(config: Config, emit: Emit) -> AsyncIterator[Toolbox]:
+async def installed_tools(
+    config: Config, emit: Emit, approver: Approver | None = None
+) -> AsyncIterator[Toolbox]:
     """The user's tools, fully indexed, for commands that only rank them."""
     catalogue = Catalogue(config)
     catalogue.scan()
-    emit(catalogue.summary())
-    async with aclosing(ToolRunner(config, catalogue, None)) as runner:
+    async with aclosing(ToolRunner(config, catalogue, approver, emit)) as runner:
+        await runner.servers.list_new(patient=False)
+        emit(catalogue.summary())
         with closing(Toolbox(config, catalogue.folders, runner)) as toolbox:
             await toolbox.index(catalogue.tools, emit)
             yield toolbox

@@ -44,6 +44,8 @@ class Turn:
     async def run(self, guess: Sequence[Definition] = ()) -> str:
         self._plan = plan = await self._planner.plan(self._request, guess)
         self._emit(ToolsOffered(plan.offered, plan.near_misses, time.perf_counter() - self._started))
+        for hit in plan.ranking.away[:1] if not plan.offered else ():
+            self._emit(Notice(f"{hit.tool.id} would fit, but it is {hit.away} just now."))
         if self._planner.style.layout == "head":
             await self._chat.show_in_head([*self._planner.head.definitions, *plan.definitions])
         held = await self._chat.append(plan.message)

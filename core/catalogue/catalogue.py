@@ -6,28 +6,24 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
-from types import MappingProxyType
-from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from pegboard.core.catalogue.discovery import Found, discover
+from pegboard.core.catalogue.listing_cache import ListingCache
+from pegboard.core.catalogue.merging import Snapshot, merged
 from pegboard.core.catalogue.source import Source
 from pegboard.core.catalogue.tree import branches
 from pegboard.core.config import PACKAGE, Config
+from pegboard.core.errors import PegboardError
 from pegboard.core.events import CatalogueChanged
+from pegboard.core.manifests.listings import Listing
+from pegboard.core.manifests.manifest import LAST_GOOD
+from pegboard.core.settings_file import SettingsFile
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Plugin, Problem, Tool
 
 BUNDLED = (PACKAGE / "plugins").resolve()
 _POLL_SECONDS = 1.0
 _RENAME_SECONDS = 0.1  # how long an editor may take between moving a file away and writing it anew
-
-
-class _Snapshot(NamedTuple):
-    tools: Mapping[str, Tool]
-    plugins: Mapping[str, Plugin]
-    problems: tuple[Problem, ...]
 
 
 class Catalogue:
@@ -38,8 +34,9 @@ class Catalogue:
         if not self.folders:
             self.folders = (BUNDLED, config.folders.plugins)
             _create_with_sample(config.folders.plugins)
-        self._enabled = {name.strip().lower() for name in config.settings.enable}
-        self._snapshot = _Snapshot(MappingProxyType({}), MappingProxyType({}), ())
+        self.settings_file = SettingsFile(config.folders.settings, config.settings)
+        self.listings = ListingCache(config.folders.cache / "servers")
+        self._snapshot = Snapshot({}, {}, {}, ())
         self._sources: dict[str, Source] = {}
         self._folder_problems: list[Problem] = []
         self._scanning = threading.Lock()
@@ -53,11 +50,16 @@ class Catalogue:
         return self._snapshot.plugins
 
     @property
+    def dormant(self) -> Mapping[str, Plugin]:
+        """The plugins that are off until the settings enable them."""
+        return self._snapshot.dormant
+
+    @property
     def problems(self) -> list[Problem]:
         return list(self._snapshot.problems)
 
     def summary(self) -> CatalogueChanged:
-        tools, plugins, problems = self._snapshot
+        tools, plugins, _, problems = self._snapshot
         folders = [well_formed(str(folder)) for folder in self.folders if folder != BUNDLED]
         return CatalogueChanged(len(tools), len(plugins), list(problems), folders, branches(tools.values()))
 
@@ -69,6 +71,7 @@ class Catalogue:
                 time.sleep(_RENAME_SECONDS)
                 found, problems = self._discover()
             changed = self._sources.keys() != found.keys() or problems != self._folder_problems
+            changed |= self.settings_file.refresh()
             sources = {}
             for path, (file, bundled) in found.items():
                 sources[path] = self._sources.get(path) or Source(file, bundled)
@@ -77,6 +80,26 @@ class Catalogue:
             if changed:
                 self._snapshot = self._merge()
             return changed
+
+    def take_listing(self, plugin: Plugin, listing: Listing) -> bool:
+        """Keep what a server has said of its tools, and say whether it is news. Blocks."""
+        with self._scanning:
+            if is_news := self.listings.put(plugin.digest, listing):
+                self._snapshot = self._merge()
+            return is_news
+
+    def take_trouble(self, plugin: Plugin, trouble: PegboardError) -> None:
+        """Say why a server gave no list. Blocks."""
+        problem = Problem(str(plugin.path), trouble.message, trouble.hint, place=(plugin.name,))
+        with self._scanning:
+            if self.listings.troubles.get(plugin.digest) != problem:
+                self.listings.troubles[plugin.digest] = problem
+                self._snapshot = self._merge()
+
+    def mark(self, entry: str, lists: Mapping[str, bool]) -> None:
+        """Change the settings' lists of plugins and tools, with effect at once. Blocks."""
+        self.settings_file.mark(entry, lists)
+        self.scan()
 
     async def watch(self, on_change: Callable[[], Awaitable[None]]) -> None:
         """Call `on_change` after each change, until cancelled.
@@ -101,30 +124,11 @@ class Catalogue:
                     found[item.path] = item, folder is BUNDLED
         return found, problems
 
-    def _merge(self) -> _Snapshot:
+    def _merge(self) -> Snapshot:
         problems = list(self._folder_problems)
-        plugins: dict[str, Plugin] = {}
-        for source in self._sources.values():
-            problems += source.problems
-            if (plugin := source.plugin) and (plugin.enabled or plugin.name.lower() in self._enabled):
-                rival = plugins.get(plugin.name)
-                if rival and (plugin.bundled or not rival.bundled):
-                    problems.append(_clash(f'plugin name "{plugin.name}"', plugin, rival))
-                else:
-                    plugins[plugin.name] = plugin
-        tools: dict[str, Tool] = {}
-        for plugin in plugins.values():
-            for tool in plugin.tools:
-                first = tools.setdefault(tool.id, tool)
-                if first is not tool:  # names may hold dots
-                    problems.append(_clash(f'tool id "{tool.id}"', plugin, plugins[first.plugin]))
-        encodable = (replace(p, path=well_formed(p.path), message=well_formed(p.message)) for p in problems)
-        return _Snapshot(MappingProxyType(tools), MappingProxyType(plugins), tuple(encodable))
-
-
-def _clash(what: str, loser: Plugin, winner: Plugin) -> Problem:
-    message = f"The {what} is in both {winner.path} and {loser.path}; the first is used."
-    return Problem(str(loser.path), message, "Rename one.")
+        if fault := self.settings_file.fault:
+            problems.append(Problem(str(self.settings_file.path), fault.message + LAST_GOOD, fault.hint))
+        return merged(list(self._sources.values()), self.listings, self.settings_file.settings, problems)
 
 
 def _create_with_sample(folder: Path) -> None:

@@ -11,6 +11,8 @@ from pegboard.core.tools import Problem
 
 _SUFFIXES = tuple(PARSERS)
 _LEFT_BY_EDITORS = (".", "#", "~")
+_MAIN_NAMES = ("plugin", "mcp", "openapi", "swagger")
+_HIDDEN_CONFIGS = (".mcp.json", ".claude.json")
 
 
 class Found(NamedTuple):
@@ -30,22 +32,22 @@ def discover(folder: Path) -> Iterator[Found | Problem]:
         return
     names = frozenset(entry.name for entry in entries)
     for entry in entries:
-        if entry.name.startswith(_LEFT_BY_EDITORS):
-            continue
         if _is_manifest(entry.name):
-            yield Found(entry.path, entry.name.rpartition(".")[0], names)
-        elif os.path.isdir(entry):  # noqa: PTH112
-            yield from _in_own_folder(Path(entry))
+            yield Found(entry.path, entry.name.rpartition(".")[0].lstrip("."), names)
+        elif not entry.name.startswith(_LEFT_BY_EDITORS) and os.path.isdir(entry):  # noqa: PTH112
+            yield from in_own_folder(Path(entry))
 
 
-def _in_own_folder(folder: Path) -> Iterator[Found | Problem]:
+def in_own_folder(folder: Path) -> Iterator[Found | Problem]:
     names = list_names(folder)
     manifests = sorted(filter(_is_manifest, names))
-    main = [name for name in manifests if name.lower().rpartition(".")[0] == "plugin"]
+    main = [name for name in manifests if name.lower().rpartition(".")[0].lstrip(".") in _MAIN_NAMES]
+    main = [name for name in main if name.lower().startswith("plugin.")] or main  # the rest may be its data
     yield from (Found(str(folder / name), folder.name, names) for name in main)
     if manifests and not main:
         yield Problem(str(folder), "The folder has no plugin.toml.", "Rename its manifest to plugin.*.")
 
 
 def _is_manifest(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) and not name.startswith(_LEFT_BY_EDITORS)
+    is_hidden = name.startswith(_LEFT_BY_EDITORS) and name not in _HIDDEN_CONFIGS
+    return name.lower().endswith(_SUFFIXES) and not is_hidden

@@ -12,11 +12,12 @@ from msgspec.structs import replace
 
 from pegboard.core.catalogue.discovery import Found
 from pegboard.core.manifests.documents import read_bytes
+from pegboard.core.manifests.hints import with_hints
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.manifest import LAST_GOOD, read_manifest
+from pegboard.core.manifests.manifest import LAST_GOOD, Manifest, read_manifest
 from pegboard.core.manifests.scripts import digest_of, find_scripts
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Plugin, Problem, Python
+from pegboard.core.tools import Problem, Python
 
 _CLOCK_TICK_NS = 2_000_000_000  # of the coarsest file systems
 
@@ -47,11 +48,11 @@ def _collector_paused() -> Iterator[None]:
 class Source:
     def __init__(self, found: Found, bundled: bool) -> None:
         self.path = Path(found.path)
-        self.plugin: Plugin | None = None
-        self.problems: tuple[Problem, ...] = ()
+        self.name = well_formed(found.default_name)
+        self.manifest = Manifest()  # with what its scripts add
+        self._read = Manifest()
         self._bundled = bundled
         self._content_hash = b""
-        self._read_problems: tuple[Problem, ...] = ()
         self._scripts: tuple[Path, ...] = ()
         self._stamps: list[object] = [object()]
 
@@ -60,16 +61,14 @@ class Source:
         stamps = [_stamp(found.path), hash(found.neighbours), *map(_stamp, self._scripts)]
         if stamps == self._stamps:
             return False
-        before = self.plugin, self.problems
+        before = self.manifest
         if stamps[0] != self._stamps[0]:
-            self._read(found.default_name)
+            self._read_again()
         self._stamps = stamps
-        self.problems = self._read_problems
-        if self.plugin:
-            self._take_in_scripts(self.plugin, found.neighbours)
-        return before != (self.plugin, self.problems)
+        self._take_in_scripts(found.neighbours)
+        return before != self.manifest
 
-    def _read(self, default_name: str) -> None:
+    def _read_again(self) -> None:
         known, self._content_hash = self._content_hash, b""
         try:
             if not _is_file(self.path):  # reading a pipe would never end
@@ -78,22 +77,26 @@ class Source:
             self._content_hash = hashlib.sha256(content).digest()
             if self._content_hash != known:
                 with _collector_paused():
-                    manifest = read_manifest(self.path, content, well_formed(default_name), self.plugin)
-                self.plugin, self._read_problems = manifest.plugin, manifest.problems
+                    self._read = read_manifest(self.path, content, self.name, self._read.plugin)
         except ManifestError as error:
-            if self.plugin:
+            if self._read.plugins or self._read.overlay:
                 error.message += LAST_GOOD
-            self._read_problems = (error.at(self.path),)
+            self._read = replace(self._read, problems=(error.at(self.path),))
 
-    def _take_in_scripts(self, plugin: Plugin, neighbours: frozenset[str]) -> None:
-        self._scripts = find_scripts(plugin, neighbours)
-        self.plugin = replace(plugin, digest=digest_of(plugin, self._scripts), bundled=self._bundled)
-        needed = {tool.action.script for tool in plugin.tools if isinstance(tool.action, Python)}
-        self.problems += tuple(
-            Problem(str(self.path), f"The script {script.name} is missing.", f"Put it at {script}.")
-            for script in sorted(needed)
-            if not _is_file(script)
-        )
+    def _take_in_scripts(self, neighbours: frozenset[str]) -> None:
+        plugins, problems, self._scripts = [], list(self._read.problems), ()
+        for read in self._read.plugins:
+            scripts = find_scripts(read, neighbours)
+            plugin, unhinted = with_hints(read)
+            plugins.append(replace(plugin, digest=digest_of(plugin, scripts), bundled=self._bundled))
+            needed = {tool.action.script for tool in read.tools if isinstance(tool.action, Python)}
+            problems += unhinted + [
+                Problem(str(self.path), f"The script {script.name} is missing.", f"Put it at {script}.")
+                for script in sorted(needed)
+                if not _is_file(script)
+            ]
+            self._scripts += scripts
+        self.manifest = replace(self._read, plugins=tuple(plugins), problems=tuple(problems))
 
 
 def _is_file(path: Path) -> bool:

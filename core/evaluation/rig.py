@@ -29,6 +29,9 @@ class OkRunner:
     def is_denied(self, tool: Tool) -> bool:
         return False
 
+    def obstacle(self, tool: Tool) -> str:
+        return ""
+
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome:
         return Outcome(True, "ok")
 

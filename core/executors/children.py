@@ -5,7 +5,8 @@ import contextlib
 import subprocess
 import sys
 from collections.abc import Callable, Sequence
-from typing import cast
+from pathlib import Path
+from typing import TypeVar, cast
 
 import psutil
 
@@ -81,11 +82,25 @@ class Child(asyncio.SubprocessProtocol):
         self._news.set()
 
 
+C = TypeVar("C", bound=Child)
+
+
 class Children:
     def __init__(self) -> None:
         self._reaper: subprocess.Popen[bytes] | None = None
 
     async def start(self, argv: Sequence[str], env: dict[str, str], *, with_input: bool = False) -> Child:
+        return await self.start_as(Child, argv, env, with_input=with_input)
+
+    async def start_as(
+        self,
+        kind: Callable[[Callable[[str], None]], C],
+        argv: Sequence[str],
+        env: dict[str, str],
+        *,
+        with_input: bool,
+        cwd: Path | None = None,
+    ) -> C:
         if self._reaper is None or self._reaper.poll() is not None:
             self._reaper = subprocess.Popen(
                 [sys.executable, "-I", "-S", reaper.__file__],
@@ -95,12 +110,13 @@ class Children:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
-        child = Child(self._tell_reaper)
+        child = kind(self._tell_reaper)
         starting = asyncio.ensure_future(
             asyncio.get_running_loop().subprocess_exec(
                 lambda: child,
                 *argv,
                 env=env,
+                cwd=cwd,
                 stdin=subprocess.PIPE if with_input else subprocess.DEVNULL,
                 start_new_session=True,  # its own group to end, and no way to draw on our terminal
             )

@@ -6,9 +6,8 @@ from urllib.parse import quote, unquote, urlencode, urlsplit
 
 import httpx
 
-from pegboard.core.egress.client import Egress
-from pegboard.core.executors.templates import MAX_OUTPUT, CallError, Template, as_text
-from pegboard.core.tools import Http, Outcome
+from pegboard.core.executors.templates import CallError, Template, as_text
+from pegboard.core.tools import Http
 
 _WITH_BODY = ("POST", "PUT", "PATCH")
 _QUERY_MARK = re.compile(r"\?(?![^{]*\})")  # not one inside a variable's default
@@ -76,13 +75,3 @@ def header_value(name: str, value: str) -> bytes:
     if not value.strip().isprintable():
         raise CallError(f"The {name} header cannot hold a line break or a control character.")
     return value.strip().encode()
-
-
-async def run_http(http: Http, template: Template, egress: Egress) -> Outcome:
-    reply = await egress.send(build_request(http, template), MAX_OUTPUT)
-    text = template.output(reply.body, reply.encoding)
-    if "\0" in text:
-        text = "The reply is binary data, not text."
-    if 200 <= reply.status < 300:
-        return Outcome(True, text)
-    return Outcome(False, f"HTTP {reply.status} {reply.reason}\n{text}".rstrip())

@@ -1,5 +1,6 @@
 """Turning a manifest's bytes into plain JSON values, within limits."""
 
+import contextlib
 import gc
 import re
 import tomllib
@@ -9,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from pegboard.core.manifests.comments import plain_json
 from pegboard.core.manifests.limits import MAX_BYTES, MAX_DEPTH, ManifestError, too_deep
 
 # What is hard to see on a line that does not parse.
@@ -48,11 +50,11 @@ def parse(content: bytes, suffix: str) -> Any:
         faulty = "".join(text.split("\n")[error.line - 1 : error.line]) if error.line else ""
         error.hint = next((hint for mark, hint in _PASTED.items() if mark in faulty), error.hint)
         raise
-    _check_depth(document)
+    check_depth(document)
     return document
 
 
-def _check_depth(document: Any) -> None:
+def check_depth(document: Any) -> None:
     level = [document]
     for _ in range(MAX_DEPTH + 1):
         # The members of every list and dict, several times as fast as a loop in Python.
@@ -70,12 +72,15 @@ def _as_json(document: Any) -> Any:
 
 
 def _json(text: str) -> Any:
+    with contextlib.suppress(msgspec.DecodeError):
+        return msgspec.json.decode(text)
+    text = plain_json(text)
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError as error:
         reason, _, place = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
         line = text.encode().count(b"\n", 0, int(place[:-1]) if place else None) + 1
-        hint = "JSON has no comments or trailing commas, and its text is in straight double quotes."
+        hint = "Look for a missing comma or bracket. Text goes in straight double quotes."
         raise ManifestError(f"Not valid JSON: {reason}.", hint, line) from error
 
 
@@ -97,4 +102,10 @@ def _yaml(text: str) -> Any:
     return _as_json(load(text))
 
 
-PARSERS: dict[str, Callable[[str], Any]] = {".toml": _toml, ".json": _json, ".yaml": _yaml, ".yml": _yaml}
+PARSERS: dict[str, Callable[[str], Any]] = {
+    ".toml": _toml,
+    ".json": _json,
+    ".jsonc": _json,
+    ".yaml": _yaml,
+    ".yml": _yaml,
+}

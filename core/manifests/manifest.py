@@ -1,48 +1,86 @@
-"""A manifest file, made into a plugin and its problems."""
+"""A manifest file, made into plugins and their problems."""
 
 import hashlib
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pegboard.core.manifests import documents
 from pegboard.core.manifests.entries import Shared, checked_name, convert, read_tool
-from pegboard.core.manifests.keys import Keys
+from pegboard.core.manifests.keys import Keys, suggest
 from pegboard.core.manifests.limits import MAX_PROBLEMS, ManifestError
+from pegboard.core.manifests.overlays import Overlay, read_overlay
+from pegboard.core.manifests.servers import read_servers, server_tables
 from pegboard.core.text import one_line
 from pegboard.core.tools import Plugin, Problem, Tool
 
 RESERVED_NAME = "pegboard"
 LAST_GOOD = " The last good version is in use."
 _TOP_KEYS = frozenset((*Shared.__struct_fields__, "nextcursor"))
-_OTHER_KINDS = {
-    "mcpServers": "MCP server configs",
-    "servers": "MCP server configs",
-    "openapi": "OpenAPI documents",
-    "swagger": "OpenAPI documents",
-}
 
 
 class Manifest(Struct, frozen=True):
-    plugin: Plugin | None  # None for a file of comments only
+    plugins: tuple[Plugin, ...] = ()  # an MCP config has one for each server
     problems: tuple[Problem, ...] = ()
+    overlay: Overlay | None = None
+
+    @property
+    def plugin(self) -> Plugin | None:
+        return next(iter(self.plugins), None)
 
 
 def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugin | None = None) -> Manifest:
     """Raises `ManifestError` if nothing can be used. A broken tool keeps its `previous` version.
 
-    The plugin's `digest` is left for the caller, since it depends on the scripts too.
+    A plugin's `digest` is left for the caller, since it depends on the scripts too.
     """
     document = documents.parse(content, path.suffix)
     if document is None or document == {}:
-        return Manifest(None)
+        return Manifest()
+    top = {key.strip().lower() for key in document} if isinstance(document, dict) else set()
+    if "extends" in top:
+        overlay, problems = read_overlay(document, path, keys := Keys())
+        return Manifest((), _first_few(_ignored(keys, path) + problems), overlay)
+    if "tools" not in top and top & {"openapi", "swagger"}:
+        return _from_openapi(document, content, _plugin_name(default_name), path)
+    if "tools" not in top and (tables := server_tables(document)) is not None:
+        return _from_servers(tables, path)
+    return _from_tools(document, content, default_name, path, previous)
+
+
+def _plugin_name(name: str) -> str:
+    if (name := checked_name(name)).lower() == RESERVED_NAME:
+        raise ManifestError(f'The plugin name "{RESERVED_NAME}" is reserved.', "Choose another.")
+    return name
+
+
+def _from_openapi(document: Any, content: bytes, name: str, path: Path) -> Manifest:
+    from pegboard.core.manifests.openapi.document import read_openapi
+
+    description, tools, problems = read_openapi(document, name, path)
+    digest = hashlib.sha256(content).hexdigest()
+    plugin = Plugin(name, path, tuple(tools), "", description, manifest_digest=digest)
+    return Manifest((plugin,), _first_few(problems))
+
+
+def _from_servers(tables: dict[str, Any], path: Path) -> Manifest:
+    read = list(read_servers(tables, path))
+    plugins = (
+        replace(each, name=f"{each.name}-server") if each.name.lower() == RESERVED_NAME else each
+        for each in read
+        if isinstance(each, Plugin)
+    )
+    return Manifest(tuple(plugins), _first_few([each for each in read if isinstance(each, Problem)]))
+
+
+def _from_tools(
+    document: Any, content: bytes, default_name: str, path: Path, previous: Plugin | None
+) -> Manifest:
     keys = Keys()
     shared = _read_top(document, keys)
-    name = checked_name(default_name if shared.name is None else shared.name)
-    if name.lower() == RESERVED_NAME:
-        raise ManifestError(f'The plugin name "{RESERVED_NAME}" is reserved.', "Choose another.")
-
+    name = _plugin_name(default_name if shared.name is None else shared.name)
     before = {tool.name: tool for tool in previous.tools} if previous and previous.name == name else {}
     tools: dict[str, Tool] = {}
     kept: dict[str, Tool] = {}
@@ -59,12 +97,8 @@ def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugi
             stand_ins = _stand_ins(called, before, tools, is_last=number == len(shared.tools))
             kept |= stand_ins
             message = f"Tool {label}: {error.message}{LAST_GOOD if stand_ins else ''}"
-            problems.append(Problem(str(path), message, error.hint))
+            problems.append(Problem(str(path), message, error.hint, place=("tools", number - 1)))
 
-    ignored = [
-        Problem(str(path), f'The unknown key "{one_line(key, 80)}" is ignored.', hint)
-        for key, hint in keys.unknown.items()
-    ]
     digest = hashlib.sha256(content)
     if kept:
         digest.update(repr(kept).encode())
@@ -72,7 +106,14 @@ def read_manifest(path: Path, content: bytes, default_name: str, previous: Plugi
     plugin = Plugin(
         name, path, usable, "", shared.description, manifest_digest=digest.hexdigest(), enabled=shared.enabled
     )
-    return Manifest(plugin, _first_few(ignored + problems))
+    return Manifest((plugin,), _first_few(_ignored(keys, path) + problems))
+
+
+def _ignored(keys: Keys, path: Path) -> list[Problem]:
+    return [
+        Problem(str(path), f'The unknown key "{one_line(key, 80)}" is ignored.', hint, place=(key,))
+        for key, hint in keys.unknown.items()
+    ]
 
 
 def _stand_ins(called: Any, before: dict[str, Tool], read: dict[str, Tool], is_last: bool) -> dict[str, Tool]:
@@ -90,11 +131,8 @@ def _read_top(document: Any, keys: Keys) -> Shared:
         if isinstance(table["tools"], dict):
             raise ManifestError("`tools` must be a list.", "In TOML, start each tool with [[tools]].")
         return convert(table, Shared)
-    for key in reversed(_OTHER_KINDS):  # an OpenAPI document has `servers` too
-        if isinstance(document, dict) and key in document:
-            hint = "Describe each tool in a manifest, with `http`, `command` or `python`."
-            raise ManifestError(f"{_OTHER_KINDS[key]} are not supported.", hint)
-    hint = next((hint for hint in keys.unknown.values() if "tools" in hint), "Put each tool in that list.")
+    hints = (suggest(key, ("tools", "mcpServers", "extends", "openapi")) for key in list(keys.unknown)[:50])
+    hint = next(filter(None, hints), "An MCP config has `mcpServers`, and an OpenAPI document `openapi`.")
     raise ManifestError("The file has no `tools` list at its top level.", hint)
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from pegboard.core.tools import Command, Plugin, Python
+from pegboard.core.tools import Command, Plugin, Python, Server
 
 _CODE = (".py", ".sh", ".bash", ".zsh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".php", ".lua", ".ps1")
 _DATA = (".db", ".sqlite", ".sqlite3", ".duckdb", ".csv", ".tsv", ".jsonl", ".log")  # these change in use
@@ -32,7 +32,8 @@ def find_scripts(plugin: Plugin, names: frozenset[str]) -> tuple[Path, ...]:
     folder = plugin.path.parent
     actions = [tool.action for tool in plugin.tools]
     found = {action.script for action in actions if isinstance(action, Python)}
-    for word in {word for action in actions if isinstance(action, Command) for word in action.argv}:
+    commands = [each for each in (*actions, plugin.server) if isinstance(each, Command | Server)]
+    for word in {word for command in commands for word in command.argv}:
         first = word.replace("\\", "/").partition("/")[0]
         may_exist = first in names or first in (".", "..") or word.endswith(_CODE)
         if may_exist and not word.endswith(_DATA) and (script := file_beside(folder, word)):

@@ -12,7 +12,7 @@ from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Floats
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lexicon import Places
-from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Verdict
+from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Skip, Verdict
 from pegboard.core.retrieval.reading import Reading, best, log_shares
 from pegboard.core.retrieval.words import keywords
 
@@ -42,7 +42,7 @@ class Ranker:
         self._max_tools = max_tools
         self._turn = functools.lru_cache(3 * MAX_TURNS)(self._read)
 
-    def rank(self, query: str, history: Sequence[Said], limit: int) -> Ranking:
+    def rank(self, query: str, history: Sequence[Said], limit: int, skip: Skip | None = None) -> Ranking:
         if not (text := phrasing.tidy(query)):
             return NOTHING
         request = self._turn(text, True)
@@ -53,6 +53,9 @@ class Ranker:
             earlier = []  # an answer in a chat that has not been about a tool
         turns = earlier or [(request, 1.0)]
         places, scores = _blend(turns, [*named, *opinions])
+        if skip:
+            kept = np.array([not skip(self._board.tools[place]) for place in places.tolist()], bool)
+            places, scores = places[kept], scores[kept]
         if not len(places):
             return NOTHING
         scores = log_shares(_steered(places, scores, named, opinions))

@@ -1,5 +1,6 @@
 """What retrieval is asked, and what it answers."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from pegboard.core.tools import Tool
 
 Verdict = Literal["none", "doubtful", "sure"]
+Skip = Callable[[Tool], object]  # true for a tool that is not to be ranked
 
 
 class Said(Struct, frozen=True):
@@ -19,6 +21,7 @@ class Hit(Struct, frozen=True):
     score: float  # 0 to 1, falling with rank
     why: str
     log_prior: float  # that this is the wanted tool, given that one of the hits is
+    away: str = ""  # why it cannot be reached
 
 
 class Ranking(Struct, frozen=True):
@@ -26,6 +29,7 @@ class Ranking(Struct, frozen=True):
     shortlist: list[Hit]  # as many as the scores justify, whatever the verdict
     verdict: Verdict  # on whether a tool is wanted at all
     vague: bool  # the request leans on what came before, and says too little itself
+    away: list[Hit] = []  # those that would be offered if they could be reached
 
     @property
     def offered(self) -> list[Hit]:

@@ -17,7 +17,7 @@ from pegboard.core.retrieval.index import Index, StaleIndexError, discard
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lessons import Lesson, Lessons
 from pegboard.core.retrieval.ranker import NOTHING, Ranker
-from pegboard.core.retrieval.ranking import Ranking, Said
+from pegboard.core.retrieval.ranking import Ranking, Said, Skip
 from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
 
@@ -58,7 +58,13 @@ class Retriever:
             self._build(progress, stop)
 
     def rank(
-        self, query: str, history: Sequence[Said] = (), *, limit: int = 20, without: str | None = None
+        self,
+        query: str,
+        history: Sequence[Said] = (),
+        *,
+        limit: int = 20,
+        without: str | None = None,
+        skip: Skip | None = None,
     ) -> Ranking:
         """`without` is the text of an example to rank as if no tool had it."""
         for damaged in (False, True, None):
@@ -66,7 +72,7 @@ class Retriever:
                 break
             try:
                 board.check()
-                return self._ranker_for(board, without).rank(query, history, limit)
+                return self._ranker_for(board, without).rank(query, history, limit, skip)
             except _FAULTS as fault:
                 if damaged is not None:
                     self._repair(board, fault if damaged else None)

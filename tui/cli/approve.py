@@ -13,7 +13,7 @@ from pegboard.core.text import printable
 from pegboard.core.tools import Answer, Approval, Approver
 
 _KEYBOARD = "CONIN$" if os.name == "nt" else "/dev/tty"
-_ANSWERS: dict[str, Answer] = {"y": "once", "yes": "once", "a": "always", "always": "always"}
+_ANSWERS: dict[str, Answer] = {"y": "once", "yes": "once", "a": "always", "always": "always", "r": "hinted"}
 
 
 def terminal_approver() -> Approver | None:
@@ -29,17 +29,18 @@ def terminal_approver() -> Approver | None:
 
 def _question(approval: Approval) -> str:
     runs = [f"  {run}" for run in approval.runs]
+    preview = [f"  | {line}" for line in approval.preview.splitlines()]
     if approval.kind == "trust":
-        lines = [
-            f"The plugin {approval.tool.plugin} is new or has changed ({approval.path}). It runs:",
-            *runs,
-        ]
+        lines = [f"About {approval.subject} ({approval.path}): {approval.reason} It runs:", *runs, *preview]
         lines.append("Trust it? [y]es, [N]o: ")
     else:
         arguments = json.dumps(approval.arguments, ensure_ascii=False)
-        lines = [f"{approval.tool.id} may change things. It runs:", *runs, f"  with {arguments}"]
-        lines += [f"  | {line}" for line in approval.preview.splitlines()]
-        lines.append(f"Run it? [y]es, {'' if approval.tool.always_ask else '[a]lways, '}[N]o: ")
+        lines = [f"{approval.tool.id}: {approval.reason} It runs:", *runs, f"  with {arguments}", *preview]
+        choices = ["[y]es", *["[a]lways"] * (not approval.tool.always_ask)]
+        if approval.hinted:
+            lines.append(f"The server calls these read-only: {', '.join(approval.hinted)}")
+            choices.append("always for those [r]ead-only tools")
+        lines.append(f"Run it? {', '.join(choices)}, [N]o: ")
     # A line break in a manifest's text could pass for a line of ours.
     return "\n".join(printable(line).replace("\n", "\\n") for line in lines)
 
@@ -57,7 +58,8 @@ async def _ask(approval: Approval) -> Answer:
             loop.call_soon_threadsafe(typed.put_nowait, line)
 
     threading.Thread(target=read, daemon=True).start()  # Ctrl+C would have to wait for a pool's thread
-    return _ANSWERS.get((await typed.get()).decode(errors="replace").strip().lower(), "deny")
+    answer = _ANSWERS.get((await typed.get()).decode(errors="replace").strip().lower(), "deny")
+    return "deny" if answer == "hinted" and not approval.hinted else answer
 
 
 def _open_keyboard() -> int:

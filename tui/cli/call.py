@@ -1,17 +1,22 @@
 """`pegboard call`: run one tool, with no model."""
 
 import time
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.events import Error, Event, ToolCall, ToolResult, to_json
+from pegboard.core.events import Error, Event, Notice, ToolCall, ToolProgress, ToolResult, to_json
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Arguments
+from pegboard.core.tools import Arguments, Plugin, Tool
 from pegboard.tui.cli.options import json_option, with_config
-from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.output import report, report_problems, show
+from pegboard.tui.cli.session import running
+
+if TYPE_CHECKING:
+    from pegboard.core.catalogue.catalogue import Catalogue
 
 
 @click.command()
@@ -46,25 +51,20 @@ def _emit(event: Event) -> None:
 
 
 async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: bool) -> bool:
-    from pegboard.core.agent.calls import ToolRunner
-    from pegboard.core.catalogue.catalogue import Catalogue
-    from pegboard.core.manifests.keys import suggest
-    from pegboard.tui.cli.approve import terminal_approver
-    from pegboard.tui.cli.plugins import report_problems
+    def emit(event: Event) -> None:
+        if isinstance(event, Notice):
+            report(event.message, event.hint)
+        elif isinstance(event, ToolProgress) and as_json:
+            _emit(event)
 
-    catalogue = Catalogue(config)
-    catalogue.scan()
-    tool = catalogue.tools.get(tool_id)
-    if tool is None:
-        report_problems(catalogue.problems)
-        hint = suggest(tool_id, catalogue.tools) or "`pegboard plugins list` shows them all."
-        raise PegboardError(f"There is no tool {tool_id}.", hint)
-
-    if as_json:
-        _emit(ToolCall(tool.plugin, tool.name, arguments))
-    runner = ToolRunner(config, catalogue, terminal_approver())
-    started = time.monotonic()
-    try:
+    async with running(config, emit) as (catalogue, runner):
+        if tool_id not in catalogue.tools:
+            meant = [plugin.name for plugin in catalogue.plugins.values() if _name_within(plugin, tool_id)]
+            await runner.servers.list_new(patient=False, only=meant)
+        tool = _find(catalogue, tool_id)
+        if as_json:
+            _emit(ToolCall(tool.plugin, tool.name, arguments))
+        started = time.monotonic()
         outcome = await runner.run(tool, arguments)
         if as_json:
             result = ToolResult(
@@ -75,6 +75,23 @@ async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: boo
             show(outcome.display or outcome.summary or outcome.content)
         if not outcome.ok:
             report(outcome.content)
-    finally:
-        await runner.aclose()
     return outcome.ok
+
+
+def _name_within(plugin: Plugin, tool_id: str) -> str:
+    """A server's tool also answers to its config's name."""
+    leads = (f"{plugin.name}.", f"{plugin.path.stem}.") if plugin.server else ()
+    return next((tool_id.removeprefix(lead) for lead in leads if tool_id.startswith(lead)), "")
+
+
+def _find(catalogue: "Catalogue", tool_id: str) -> Tool:
+    from pegboard.core.manifests.keys import suggest
+
+    if tool := catalogue.tools.get(tool_id):
+        return tool
+    ids = (f"{plugin.name}.{_name_within(plugin, tool_id)}" for plugin in catalogue.plugins.values())
+    if len(meant := [each for each in ids if each in catalogue.tools]) == 1:
+        return catalogue.tools[meant[0]]
+    report_problems(catalogue.problems)
+    hint = suggest(tool_id, catalogue.tools) or "`pegboard plugins list` shows them all."
+    raise PegboardError(f"There is no tool {tool_id}.", hint)

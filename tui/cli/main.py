@@ -7,6 +7,7 @@ from pegboard.core.errors import PegboardError
 from pegboard.tui.cli.ask import ask
 from pegboard.tui.cli.bench import bench
 from pegboard.tui.cli.call import call
+from pegboard.tui.cli.egress import egress
 from pegboard.tui.cli.evaluate import evaluate
 from pegboard.tui.cli.learned import learned
 from pegboard.tui.cli.models import models
@@ -35,6 +36,7 @@ pegboard.add_command(plugins)
 pegboard.add_command(bench)
 pegboard.add_command(evaluate)
 pegboard.add_command(learned)
+pegboard.add_command(egress)
 
 
 def main() -> None:

@@ -1,8 +1,11 @@
 """Results go to standard output; problems go to standard error."""
 
+from collections.abc import Iterable
+
 import click
 
 from pegboard.core.text import printable
+from pegboard.core.tools import Problem
 
 
 def show(text: str, *, newline: bool = True) -> None:
@@ -11,3 +14,9 @@ def show(text: str, *, newline: bool = True) -> None:
 
 def report(message: str, hint: str = "") -> None:
     click.echo(printable(f"{message} {hint}".strip()), err=True)
+
+
+def report_problems(problems: Iterable[Problem]) -> None:
+    for problem in problems:
+        line = f":{problem.line}" if problem.line else ""
+        report(f"{problem.path}{line}: {problem.message}", problem.hint)

@@ -3,24 +3,22 @@
 import click
 
 from pegboard.core.config import Config
+from pegboard.core.text import counted
 from pegboard.tui.cli.options import with_config
-from pegboard.tui.cli.output import show
+from pegboard.tui.cli.output import report_problems, show
+from pegboard.tui.cli.session import listed_catalogue, scanned
 
 
 @click.command()
 @with_config("plugins", "yes", "offline")
 def check(config: Config) -> None:
     """Check every manifest, schema, example and link between tools. Runs no tool."""
-    from pegboard.core.catalogue.catalogue import Catalogue
     from pegboard.core.catalogue.checking import checked
-    from pegboard.tui.cli.plugins import report_problems
 
-    catalogue = Catalogue(config)
-    catalogue.scan()
+    catalogue = listed_catalogue(config) if config.yes else scanned(config)
     problems = checked(catalogue)
     report_problems(problems)
-    tools, found = len(catalogue.tools), len(problems)
-    show(f"Checked {tools:,} tool{'s' * (tools != 1)}: {found:,} problem{'s' * (found != 1)}.")
+    show(f"Checked {counted(len(catalogue.tools), 'tool')}: {counted(len(problems), 'problem')}.")
     if problems:
         raise SystemExit(1)
 

@@ -48,8 +48,9 @@ def search(config: Config, words: tuple[str, ...], jsonl: bool) -> None:
 
     async def run(emit: "Emit") -> bool:
         from pegboard.core.agent.toolbox import installed_tools
+        from pegboard.tui.cli.approve import terminal_approver
 
-        async with installed_tools(config, emit) as toolbox:
+        async with installed_tools(config, emit, terminal_approver()) as toolbox:
             return await (_rank_lines(toolbox) if jsonl else _explain(toolbox, well_formed(" ".join(words))))
 
     if not run_with_events(run):
@@ -63,6 +64,8 @@ async def _explain(toolbox: "Toolbox", text: str) -> bool:
     for hit, name in zip(hits, names, strict=True):
         mark = "*" if hit in ranking.offered else " "
         show(f"{mark} {hit.score:.2f}  {name:<{max(map(len, names))}}  {one_line(hit.why, 80)}")
+    for hit in ranking.away:
+        report(f"{one_line(hit.tool.id, 60)} would fit, but it is {hit.away}.")
     report(_VERDICTS[ranking.verdict] if hits else "No tool matches.")
     return True
 

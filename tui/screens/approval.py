@@ -15,7 +15,7 @@ from pegboard.tui.widgets.call_card import as_json
 
 _CHOICES: dict[str, dict[Answer, str]] = {
     "trust": {"deny": "Deny", "always": "Trust"},
-    "call": {"deny": "Deny", "once": "Run once", "always": "Always allow"},
+    "call": {"deny": "Deny", "once": "Run once", "always": "Always allow", "hinted": "Allow all read-only"},
 }
 
 
@@ -58,24 +58,24 @@ class ApprovalDialog(ModalScreen[Answer | None]):
             "Runs": literal("\n".join(approval.runs), "$text-warning"),
             **({"Change": _diff(approval.preview)} if approval.preview else {}),
             "Arguments": literal(as_json(approval.arguments) if approval.arguments else "none"),
+            **({"Read-only": literal(", ".join(approval.hinted))} if approval.hinted else {}),
             "Manifest": literal(approval.path),
             "Tool": clipped(tool.id, "bold") + "\n" + clipped(tool.description, MUTED),
         }
-        with Vertical() as dialog:
-            dialog.border_title = clipped(f"Trust the plugin {tool.plugin}?" if trust else f"Run {tool.id}?")
+        if not tool.name:  # a server that has yet to list its tools
+            del facts["Arguments"], facts["Tool"]
+        withheld = {"always": tool.always_ask and not trust, "hinted": not approval.hinted}
+        with Vertical(classes="dialog") as dialog:
+            subject = approval.subject or f"the plugin {tool.plugin}"
+            dialog.border_title = clipped(f"Trust {subject}?" if trust else f"Run {tool.id}?")
             dialog.border_subtitle = "tab chooses · enter confirms · esc stops"
-            yield Static(
-                "It is new or has changed. Trust lasts until its files change."
-                if trust
-                else "This tool can change things.",
-                classes="reason",
-            )
+            yield Static(literal(approval.reason), classes="reason")
             with _Details():
                 for label, content in facts.items():
                     yield Horizontal(Static(label, classes="label"), Static(content), classes="fact")
-            with _Choices():
+            with _Choices(classes="choices"):
                 for answer, label in _CHOICES[approval.kind].items():
-                    if trust or answer != "always" or not tool.always_ask:
+                    if not withheld.get(answer):
                         yield Button(label, id=answer, compact=True)
 
     def action_scroll_details(self, lines: int) -> None:

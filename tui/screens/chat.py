@@ -20,6 +20,7 @@ from pegboard.core.errors import PegboardError
 from pegboard.core.text import printable
 from pegboard.core.tools import Answer, Approval
 from pegboard.tui.screens.approval import ApprovalDialog
+from pegboard.tui.screens.plugins import PluginsScreen
 from pegboard.tui.screens.reader import Reader
 from pegboard.tui.widgets.activity import Activity
 from pegboard.tui.widgets.call_card import CallCard
@@ -41,6 +42,7 @@ class ChatScreen(Screen[None]):
         Binding("ctrl+g", "mark_wrong", "wrong", tooltip="Mark the last call as the wrong tool"),
         Binding("ctrl+o", "show_prompt", "prompt", tooltip="Show the exact prompt that was last sent"),
         Binding("ctrl+n", "new_chat", "new", tooltip="Start a new chat"),
+        Binding("f3", "plugins", "plugins", tooltip="Browse the plugins, their rules and their servers"),
         Binding("escape", "back", "stop", show=False),
         Binding("pageup", "page(-1)", "scroll up", show=False, priority=True),
         Binding("pagedown", "page(1)", "scroll down", show=False, priority=True),
@@ -84,6 +86,9 @@ class ChatScreen(Screen[None]):
                 view.show(event)
             for section in (self.catalogue, self.tools, self.meter):
                 section.show(event)
+            for screen in self.app.screen_stack:
+                if isinstance(screen, PluginsScreen):
+                    screen.show(event)
             if isinstance(event, events.CatalogueCost) and self.composer.text:
                 self._draft()  # the model or the tools have changed since it was typed
 
@@ -91,7 +96,7 @@ class ChatScreen(Screen[None]):
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
 
         def closed(answer: Answer | None) -> None:
-            if answer is None and self._turn:
+            if answer is None and self._turn and approval.tool.name:
                 self._turn.cancel()
             if not answered.done():
                 answered.set_result(answer or "deny")
@@ -197,9 +202,12 @@ class ChatScreen(Screen[None]):
         self._tell(f"{event.tool} is {'pinned: every turn offers it' if pinned else 'no longer pinned'}.")
 
     @on(CallCard.Opened)
-    @on(CatalogueSummary.Opened)
-    def _read(self, event: CallCard.Opened | CatalogueSummary.Opened) -> None:
+    def _read(self, event: CallCard.Opened) -> None:
         self.app.push_screen(Reader(event.title, event.text))
+
+    @on(CatalogueSummary.Opened)
+    def action_plugins(self) -> None:
+        self.app.push_screen(PluginsScreen(self.assistant.plugins))
 
     async def action_mark_wrong(self) -> None:
         if self._last_request() is not None:

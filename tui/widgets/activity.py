@@ -80,6 +80,9 @@ def _step_after(event: events.Event) -> str | None:
             return "Thinking"
         case events.ToolCall():
             return f"Running {event.name}"
+        case events.ToolProgress():
+            share = f"{event.done / event.total:.0%}" if event.total else f"{event.done:g}"
+            return f"Running {event.name} · {share} {event.message}"
     return None
 
 

@@ -1,6 +1,6 @@
-"""The top of the panel: the catalogue's size, its folders and its broken manifests."""
+"""The top of the panel: the catalogue's size, its folders, its servers and its broken manifests."""
 
-from dataclasses import dataclass
+from collections import Counter
 from pathlib import Path
 
 from textual.binding import Binding
@@ -10,28 +10,37 @@ from textual.widget import Widget
 
 from pegboard.core import events
 from pegboard.core.tools import Problem
-from pegboard.tui.display import FAINT, MUTED, clipped, counted, literal, spread, stacked
+from pegboard.tui.display import FAINT, MUTED, clipped, counted, dotted, literal, spread, stacked
 
 _MOST_PROBLEMS = 2
 _MOST_FOLDERS = 2
+_SERVER_STATES = (
+    ("failed", "failed", "$text-error"),
+    ("sign_in", "to sign in", "$text-warning"),
+    ("starting", "starting", MUTED),
+    ("running", "running", "$text-success"),
+)
 
 
 class CatalogueSummary(Widget, can_focus=True):
     BINDINGS = [Binding("enter", "open", "open")]
 
-    @dataclass
     class Opened(Message):
-        title: str
-        text: str
+        pass
 
     def __init__(self) -> None:
         super().__init__()
         self._catalogue: events.CatalogueChanged | None = None
+        self._servers: dict[str, events.ServerState] = {}
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.CatalogueChanged):
             self._catalogue = event
-            self.refresh(layout=True)
+        elif isinstance(event, events.ServerChanged):
+            self._servers[event.plugin] = event.state
+        else:
+            return
+        self.refresh(layout=True)
 
     def get_content_height(self, *_: object) -> int:
         return len(self._lines())
@@ -48,6 +57,8 @@ class CatalogueSummary(Widget, can_focus=True):
         )
         lines = [spread(size, literal(counted(catalogue.plugins, "plugin"), MUTED), width)]
         lines += [_folder(folder, width) for folder in catalogue.folders[:_MOST_FOLDERS]]
+        if states := self._server_states():
+            lines.append(literal("servers ", FAINT) + dotted(*states))
         for problem in catalogue.problems[:_MOST_PROBLEMS]:
             lines.append(
                 literal("✗ ", "$text-error") + clipped(_place(problem, _name(problem)), "$text-error")
@@ -57,12 +68,12 @@ class CatalogueSummary(Widget, can_focus=True):
             lines.append(literal(f"  … open for {len(others):,} more", FAINT))
         return [line.truncate(width, ellipsis=True) for line in lines]
 
+    def _server_states(self) -> list[Content]:
+        counts: Counter[str] = Counter(self._servers.values())
+        return [literal(f"{counts[key]} {name}", style) for key, name, style in _SERVER_STATES if counts[key]]
+
     def action_open(self) -> None:
-        if self._catalogue:
-            parts = ["Manifests go in:\n" + "\n".join(self._catalogue.folders)]
-            for problem in self._catalogue.problems:
-                parts.append(f"✗ {_place(problem, problem.path)}\n{problem.message}\n{problem.hint}".strip())
-            self.post_message(self.Opened("Plugins", "\n\n".join(parts)))
+        self.post_message(self.Opened())
 
     def on_click(self) -> None:
         if not self.text_selection:

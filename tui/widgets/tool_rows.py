@@ -137,9 +137,11 @@ class RowMaker:
         if tools:
             yield Row(literal("\n") + heading("NEAR MISSES", self.width, colour=FAINT))
         for tool in tools:
-            yield Row(
-                self._scored(tool, self._peg(tool, "○", FAINT), FAINT, "$foreground 32%"), tool_id(tool)
-            )
+            line = self._scored(tool, self._peg(tool, "○", FAINT), FAINT, "$foreground 32%")
+            if tool.away:
+                name = literal("⊘ ", FAINT) + clipped(tool.name, f"italic {FAINT}")
+                line = spread(name, literal(tool.away, FAINT), self.width)
+            yield Row(line, tool_id(tool))
 
     def _addition(self, addition: Addition) -> Iterator[Row]:
         found = "searching…" if addition.tools is None else f"{len(addition.tools) or 'none'} found"

@@ -1,0 +1,193 @@
+"""The catalogue's MCP servers: listing the new ones, and keeping a connection for each."""
+
+import asyncio
+import contextlib
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection
+from functools import partial
+from pathlib import Path
+
+from pegboard.core.agent.rules import rule_for
+from pegboard.core.agent.trust import RefusalError, Trust
+from pegboard.core.catalogue.catalogue import Catalogue
+from pegboard.core.catalogue.listing_cache import SLOW_MINUTES
+from pegboard.core.config import Config
+from pegboard.core.errors import PegboardError
+from pegboard.core.events import Emit, Notice, ServerChanged
+from pegboard.core.executors.executor import Executor
+from pegboard.core.manifests.listings import Listing
+from pegboard.core.manifests.servers import unset_variables
+from pegboard.core.mcp.connection import Connection
+from pegboard.core.mcp.log import log_path
+from pegboard.core.tools import Plugin
+
+LISTED_AT_ONCE = 4
+SECONDS_IN_LINE = 5.0  # after which a slow server no longer holds up the next
+WAIT_SECONDS = 30.0  # of a command, for a server's first list
+RETRY_PAUSES = (5.0, 30.0, 120.0)
+
+
+class Servers:
+    def __init__(
+        self,
+        config: Config,
+        catalogue: Catalogue,
+        executor: Executor,
+        trust: Trust,
+        asking: asyncio.Lock,
+        emit: Emit,
+    ) -> None:
+        self._config = config
+        self._catalogue = catalogue
+        self._executor = executor
+        self._trust = trust
+        self._asking = asking
+        self._emit = emit
+        self._connections: dict[tuple[str, str], Connection] = {}
+        self._tried: set[tuple[str, str]] = set()
+        self._untrusted: set[tuple[str, str]] = set()
+        self._places = asyncio.Semaphore(LISTED_AT_ONCE)
+
+    def connection(self, plugin: Plugin) -> Connection:
+        """For a trusted server only."""
+        if (key := _key(plugin)) not in self._connections:
+            self._connections[key] = Connection(
+                plugin, self._config, self._executor, self._emit, self._listed
+            )
+        return self._connections[key]
+
+    def status(self, plugin: Plugin) -> ServerChanged:
+        if connection := self._connections.get(_key(plugin)):
+            return connection.status
+        if plugin.server and (unset := unset_variables(plugin.server)):
+            return ServerChanged(plugin.name, "off", f"The environment variable {unset[0]} is not set.")
+        return ServerChanged(plugin.name, "untrusted" if _key(plugin) in self._untrusted else "idle")
+
+    def log(self, plugin: Plugin) -> str:
+        if connection := self._connections.get(_key(plugin)):
+            return connection.log.text()
+        with contextlib.suppress(OSError):
+            return log_path(self._config.folders.logs, plugin.name).read_text("utf-8", errors="replace")
+        return ""
+
+    async def list_new(self, *, patient: bool, only: Collection[str] | None = None) -> None:
+        """Ask about the servers that were never listed, and list them.
+
+        Only a `patient` caller waits for a slow one, and has one that fails tried again.
+        """
+        await self._stop_the_gone()
+        new = [
+            plugin
+            for plugin in self._wanted()
+            if not plugin.listed and _key(plugin) not in self._tried and (only is None or plugin.name in only)
+        ]
+        self._tried |= set(map(_key, new))
+        list_one = self._list_patiently if patient else partial(self._list_briefly, insist=only is not None)
+        await asyncio.gather(*map(list_one, await self._trusted(new)))
+
+    async def restart(self, plugin: Plugin) -> None:
+        if await self._trusted([plugin]):
+            await self.connection(plugin).stop()
+            await self.connection(plugin).start()
+
+    async def sign_in(self, plugin: Plugin, open_url: Callable[[str], Awaitable[object]] | None) -> None:
+        """Without `open_url`, sign out."""
+        from mcp.client.oauth import OAuthError
+
+        from pegboard.core.mcp.sign_in import user_auth
+        from pegboard.core.mcp.tokens import TokenStore
+
+        if not (plugin.server and plugin.server.url):
+            raise PegboardError(f"{plugin.name} is no remote MCP server, so it has no sign-in.")
+        if not await self._trusted([plugin]):
+            raise RefusalError(f"{plugin.name} is not trusted.")
+        connection, store = self.connection(plugin), TokenStore(self._config.folders.data)
+        egress = self._executor.egress
+        auth = user_auth(plugin.name, plugin.server, connection.variables, egress, store, open_url)
+        await connection.stop()
+        try:
+            await (auth.authorize() if open_url else auth.delete_tokens())
+        except OAuthError as error:
+            hint = 'A server that registers no clients needs "oauth": {"clientId": "..."} in its entry.'
+            raise PegboardError(f"The sign-in to {plugin.name} failed: {error}.", hint) from error
+        if open_url:
+            await connection.start(stay=False)
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(connection.stop() for connection in self._connections.values()))
+
+    def _wanted(self) -> list[Plugin]:
+        settings = self._catalogue.settings_file.settings
+        return [
+            plugin
+            for plugin in self._catalogue.plugins.values()
+            if plugin.server
+            and rule_for(settings, plugin.name) != "deny"
+            and not unset_variables(plugin.server)
+        ]
+
+    async def _stop_the_gone(self) -> None:
+        gone = self._connections.keys() - map(_key, self._wanted()) if self._connections else set()
+        self._tried -= gone
+        for key in gone:
+            if connection := self._connections.get(key):
+                await connection.stop()
+                self._connections.pop(key, None)
+
+    async def _trusted(self, plugins: list[Plugin]) -> list[Plugin]:
+        by_config: dict[Path, list[Plugin]] = defaultdict(list)
+        for plugin in plugins:
+            if not await self._trust.current(plugin):
+                by_config[plugin.path].append(plugin)
+        self._untrusted -= set(map(_key, plugins))
+        for path, unknown in by_config.items():
+            try:
+                async with self._asking:
+                    await self._trust.require_servers(path, unknown)
+            except PegboardError as error:
+                self._untrusted |= set(map(_key, unknown))
+                await asyncio.to_thread(self._catalogue.take_trouble, unknown[0], error)
+        return [plugin for plugin in plugins if _key(plugin) not in self._untrusted]
+
+    async def _list_patiently(self, plugin: Plugin) -> None:
+        connection = self.connection(plugin)
+        for pause in (0, *RETRY_PAUSES):
+            await asyncio.sleep(pause)
+            is_current = self._connections.get(_key(plugin)) is connection
+            if not pause or (is_current and connection.status.state == "failed"):
+                await self._list(plugin, None)
+            if connection.status.state != "failed":
+                return
+
+    async def _list_briefly(self, plugin: Plugin, *, insist: bool) -> None:
+        listings = self._catalogue.listings
+        if insist or not listings.was_slow(plugin.digest):
+            if await self._list(plugin, max(WAIT_SECONDS - SECONDS_IN_LINE, 0)):
+                return
+            listings.mark_slow(plugin.digest)
+        message = f'Server "{plugin.name}" has not listed its tools within {WAIT_SECONDS:g} s.'
+        hint = f"The chat waits longer. Commands try again in {SLOW_MINUTES} minutes, or when they name it."
+        await asyncio.to_thread(self._catalogue.take_trouble, plugin, PegboardError(message, hint))
+
+    async def _list(self, plugin: Plugin, more_seconds: float | None) -> bool:
+        """Says whether it came to an end, good or bad."""
+        async with self._places:
+            listing = asyncio.create_task(self.connection(plugin).start(stay=False))
+            listing.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await asyncio.wait([listing], timeout=SECONDS_IN_LINE)
+        await asyncio.wait([listing], timeout=more_seconds)
+        if listing.done() and isinstance(trouble := listing.exception(), PegboardError):
+            await asyncio.to_thread(self._catalogue.take_trouble, plugin, trouble)
+        return listing.done()
+
+    async def _listed(self, plugin: Plugin, listing: Listing) -> None:
+        is_news = await asyncio.to_thread(self._catalogue.take_listing, plugin, listing)
+        current = self._catalogue.plugins.get(plugin.name)
+        if current and (changed := await self._trust.take_in_tools(current)) and is_news:
+            names = ", ".join(tool.name for tool in changed[:5]) + ", …" * (len(changed) > 5)
+            message = f'Server "{plugin.name}" has added or changed tools: {names}.'
+            self._emit(Notice(message, "You will be shown them before one runs."))
+
+
+def _key(plugin: Plugin) -> tuple[str, str]:
+    return plugin.name, plugin.digest

@@ -1,0 +1,149 @@
+"""Putting a file, an address or a command into a plugins folder. Nothing is run, and nothing overwritten."""
+
+import re
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+
+from pegboard.core.catalogue.discovery import Found, discover, in_own_folder
+from pegboard.core.errors import PegboardError, StoreError
+from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.manifests import documents
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.manifest import Manifest, read_manifest
+from pegboard.core.manifests.scripts import file_beside, find_scripts, list_names
+from pegboard.core.manifests.servers import server_tables
+
+_LAUNCHERS = re.compile(r"(?i)(npx|bunx|pnpm|dlx|uvx?|pipx|run|node|deno|bun|python[\d.]*|docker)(\.\w+)?")
+_GENERIC = re.compile(r"(?i)\b(mcp|server|www|api|index|main|openapi|swagger|plugin)\b")
+
+
+def add_file(folder: Path, source: Path, name: str = "") -> Path:
+    """`source` is a manifest, or a plugin's folder."""
+    if source.is_dir():
+        if not (found := [each for each in in_own_folder(source) if isinstance(each, Found)]):
+            raise PegboardError(f"{source} has no plugin.toml.", "Name a manifest, or a plugin's folder.")
+        _checked(Path(found[0].path), documents.read_bytes(Path(found[0].path)))
+        return _copy(source, _free(folder, name or source.resolve().name, ""))
+    content = documents.read_bytes(source)
+    manifest = _checked(source, content)
+    stem = source.resolve().parent.name if source.stem.lower() == "plugin" else source.stem
+    if any(plugin.server for plugin in manifest.plugins):
+        return add_servers(folder, name or stem, servers_in(source))
+    scripts = find_scripts(manifest.plugin, list_names(source.parent)) if manifest.plugin else ()
+    if not scripts:
+        return _write(_free(folder, name or stem, source.suffix), content)
+    if outside := [each for each in scripts if not each.resolve().is_relative_to(source.parent.resolve())]:
+        raise PegboardError(f"{source} needs {outside[0]}, outside its folder.", f"Link to it from {folder}.")
+    target = _free(folder, name or stem, "")
+    for script in filter(Path.is_file, scripts):
+        _copy(script, target / script.resolve().relative_to(source.parent.resolve()))
+    _write(target / f"plugin{source.suffix}", content)
+    return target
+
+
+def add_document(folder: Path, url: str, content: bytes, name: str = "") -> Path | None:
+    """What `url` gave, if it is a manifest. Where the address says so, it must be."""
+    named = PurePosixPath(urlsplit(url).path).suffix.lower()
+    suffix = named if named in documents.PARSERS else ".json" if content.lstrip()[:1] == b"{" else ".yaml"
+    try:
+        _checked(Path(f"document{suffix}"), content, url)
+    except PegboardError:
+        if named in documents.PARSERS:
+            raise
+        return None
+    return _write(_free(folder, name or name_of_address(url), suffix), content)
+
+
+def add_servers(folder: Path, name: str, servers: Mapping[str, Any]) -> Path:
+    content = msgspec.json.format(msgspec.json.encode({"mcpServers": servers})) + b"\n"
+    target = _free(folder, name, ".json")
+    _checked(target, content)
+    return _write(target, content)
+
+
+def servers_in(config: Path) -> dict[str, Any]:
+    """The servers alone, since some programs keep the user's account in the same file."""
+    try:
+        servers = server_tables(documents.parse(documents.read_bytes(config), config.suffix)) or {}
+    except ManifestError as error:
+        raise _at(config, error) from error
+    for entry in servers.values():
+        if isinstance(entry, dict) and isinstance(entry.get("command"), str):
+            words = entry["args"] if isinstance(entry.get("args"), list) else []
+            entry["command"], *args = anchored(config.parent, [entry["command"], *words])
+            entry |= {"args": args} if args else {}
+    return servers
+
+
+def anchored(folder: Path, words: Sequence[Any]) -> list[Any]:
+    """A word that names a file in `folder` must still do so from elsewhere."""
+    files = (isinstance(word, str) and file_beside(folder.absolute(), word) for word in words)
+    return [str(file) if file else word for word, file in zip(words, files, strict=True)]
+
+
+def name_of_command(argv: Sequence[str]) -> str:
+    for word in argv:
+        last = re.split(r"[/\\]", word.rstrip("/"))[-1]
+        if not (word.startswith("-") or _LAUNCHERS.fullmatch(last)) and (name := _plain(last)):
+            return name
+    return "server"
+
+
+def name_of_address(url: str) -> str:
+    parts = urlsplit(url)
+    is_file = PurePosixPath(parts.path).suffix.lower() in documents.PARSERS
+    labels = (parts.hostname or "").split(".")
+    names = [PurePosixPath(parts.path).stem] * is_file + [each for each in labels[:-1] if not each.isdigit()]
+    return next(filter(None, map(_plain, names)), "remote")
+
+
+def _plain(word: str) -> str:
+    stem = re.split(r"[@:=.]", word.lstrip("@."))[0]
+    return "-".join(_GENERIC.sub("", re.sub(r"[\W_]+", " ", stem)).lower().split())
+
+
+def _checked(path: Path, content: bytes, shown: str = "") -> Manifest:
+    if path.suffix.lower() not in documents.PARSERS:
+        raise PegboardError(f"{path} is not a .toml, .json or .yaml file.")
+    try:
+        manifest = read_manifest(path, content, "new")
+    except ManifestError as error:
+        raise _at(shown or path, error) from error
+    if not (manifest.plugins or manifest.overlay):
+        first = next(iter(manifest.problems), None)
+        raise PegboardError(first.message if first else f"{shown or path} has no tool or server.")
+    return manifest
+
+
+def _at(place: Path | str, error: ManifestError) -> PegboardError:
+    return PegboardError(f"{place}{f':{error.line}' if error.line else ''}: {error.message}", error.hint)
+
+
+def _free(folder: Path, name: str, suffix: str) -> Path:
+    stem = re.sub(r"[^\w .-]+", "-", name).strip(".-# ") or "plugin"
+    taken = {each.default_name.lower() for each in discover(folder) if isinstance(each, Found)}
+    if stem.lower() in taken or (folder / (stem + suffix)).exists():
+        raise PegboardError(f"{folder} already has a {stem}.", "Give another --name, or remove that one.")
+    return folder / (stem + suffix)
+
+
+def _write(target: Path, content: bytes) -> Path:
+    write_atomically(target, content, private=True)  # people paste secrets into configs
+    return target
+
+
+def _copy(source: Path, target: Path) -> Path:
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, target, symlinks=True, ignore=shutil.ignore_patterns(".git"))
+        else:
+            shutil.copy(source, target)
+    except OSError as error:
+        raise StoreError(f"Could not copy {source}: {error}.", DISK_HINT) from error
+    return target

@@ -1,0 +1,94 @@
+"""Making one catalogue of all the manifests, the servers' lists and the overlays."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pegboard.core.catalogue.listing_cache import ListingCache
+from pegboard.core.catalogue.source import Source
+from pegboard.core.config import Settings
+from pegboard.core.manifests.keys import suggest
+from pegboard.core.manifests.listings import tools_of
+from pegboard.core.manifests.overlays import Overlay, extended, misfits
+from pegboard.core.manifests.servers import unset_variables
+from pegboard.core.text import one_line, well_formed
+from pegboard.core.tools import Plugin, Problem, Tool
+
+
+class Snapshot(NamedTuple):
+    tools: Mapping[str, Tool]
+    plugins: Mapping[str, Plugin]
+    dormant: Mapping[str, Plugin]
+    problems: tuple[Problem, ...]
+
+
+def merged(
+    sources: Sequence[Source], listings: ListingCache, settings: Settings, problems: list[Problem]
+) -> Snapshot:
+    enabled = {name.strip().lower() for name in settings.enable}
+    plugins: dict[str, Plugin] = {}
+    dormant: dict[str, Plugin] = {}
+    problems = problems + [problem for source in sources for problem in source.manifest.problems]
+    found = [(source, plugin) for source in sources for plugin in source.manifest.plugins]
+    for source, plugin in sorted(found, key=lambda pair: bool(pair[1].server)):  # a server can give way
+        if plugin.enabled or plugin.name.lower() in enabled:
+            problems += _admit(plugin, source, plugins)
+        else:
+            dormant[plugin.name] = plugin
+    for plugin in [each for each in plugins.values() if each.server]:
+        problems += _serve(plugin, listings, plugins)
+    for overlay in filter(None, (source.manifest.overlay for source in sources)):
+        problems += _extend(overlay, plugins, dormant)
+    tools: dict[str, Tool] = {}
+    for plugin in plugins.values():
+        for tool in plugin.tools:
+            first = tools.setdefault(tool.id, tool)
+            if first is not tool:  # names may hold dots
+                problems.append(_clash(f'tool id "{tool.id}"', plugin, plugins[first.plugin]))
+    encodable = (replace(p, path=well_formed(p.path), message=well_formed(p.message)) for p in problems)
+    return Snapshot(tools, plugins, dormant, tuple(encodable))
+
+
+def _admit(plugin: Plugin, source: Source, plugins: dict[str, Plugin]) -> Iterator[Problem]:
+    rival = plugins.get(plugin.name)
+    if rival and plugin.server:  # an imported file is not the user's to edit
+        if rival.server == plugin.server:
+            return
+        plugin = replace(plugin, name=f"{source.name}-{plugin.name}")
+        rival = plugins.get(plugin.name)
+    if rival and (plugin.bundled or not rival.bundled):
+        yield _clash(f'plugin name "{plugin.name}"', plugin, rival)
+    else:
+        plugins[plugin.name] = plugin
+
+
+def _serve(plugin: Plugin, listings: ListingCache, plugins: dict[str, Plugin]) -> Iterator[Problem]:
+    assert plugin.server
+    path, lead = str(plugin.path), f'Server "{one_line(plugin.name, 80)}"'
+    if unset := unset_variables(plugin.server):
+        message = f"{lead} is off: the environment variable {unset[0]} is not set."
+        yield Problem(path, message, "Set it and start Pegboard again.", place=(plugin.name,))
+    if listing := listings.get(plugin.digest):
+        plugins[plugin.name] = replace(plugin, tools=tools_of(plugin, listing), listed=True)
+        if listing.unusable:
+            message = f"{lead} lists tools that have no name or are nested too deep: {listing.unusable:,}."
+            yield Problem(path, message, place=(plugin.name,))
+    elif trouble := listings.troubles.get(plugin.digest):
+        yield trouble
+
+
+def _extend(overlay: Overlay, plugins: dict[str, Plugin], dormant: dict[str, Plugin]) -> Iterator[Problem]:
+    wanted = overlay.top.extends.strip()
+    name = next((name for name in (*plugins, *dormant) if name.lower() == wanted.lower()), None)
+    if plugin := plugins.get(wanted) or plugins.get(name or ""):
+        yield from misfits(plugin, overlay)
+        plugins[plugin.name] = extended(plugin, overlay)
+    elif not name:
+        message = f'It extends "{one_line(wanted, 80)}", which is no plugin.'
+        yield Problem(str(overlay.path), message, suggest(wanted, plugins), place=("extends",))
+
+
+def _clash(what: str, loser: Plugin, winner: Plugin) -> Problem:
+    message = f"The {what} is in both {winner.path} and {loser.path}; the first is used."
+    return Problem(str(loser.path), message, "Rename one.")

@@ -1,0 +1,45 @@
+"""Taking a plugin out of its folder. What is taken out is kept."""
+
+import shutil
+import time
+from pathlib import Path
+
+import msgspec
+
+from pegboard.core.catalogue.adding import servers_in
+from pegboard.core.catalogue.catalogue import BUNDLED, Catalogue
+from pegboard.core.catalogue.discovery import Found, discover
+from pegboard.core.errors import PegboardError, StoreError
+from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.manifests.keys import suggest
+
+
+def remove(catalogue: Catalogue, name: str, kept_in: Path) -> Path:
+    """`name` is a plugin's, a server's or a file's. Returns where the removed file now is."""
+    plugins = {**catalogue.dormant, **catalogue.plugins}
+    folders = [folder for folder in catalogue.folders if folder != BUNDLED]
+    files = [each for folder in folders for each in discover(folder) if isinstance(each, Found)]
+    paths = {key: Path(each.path) for each in files for key in (each.default_name, Path(each.path).name)}
+    plugin = plugins.get(name)
+    if plugin and plugin.path.is_relative_to(BUNDLED):
+        raise PegboardError(
+            f"{name} comes with Pegboard.", f"`pegboard plugins rule deny {name}` switches it off."
+        )
+    if not (path := plugin.path if plugin else paths.get(name)):
+        hint = suggest(name, [*plugins, *paths]) or "`pegboard plugins list` shows them all."
+        raise PegboardError(f"There is no plugin {name}.", hint)
+    others = servers_in(path) if plugin and plugin.server else {}
+    if others and not others.pop(max((key for key in others if key in name), key=len, default=""), None):
+        raise PegboardError(f"Remove {name} from {path} in an editor.")
+    if others and path.suffix.lower() not in (".json", ".jsonc"):
+        raise PegboardError(f"{path} has other servers too.", f"Remove {name} from it in an editor.")
+    source = path if others or path.parent in folders else path.parent
+    kept = kept_in / f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() % 10**6:06}" / source.name
+    try:
+        kept.parent.mkdir(mode=0o700, parents=True)
+        (shutil.copy if others else shutil.move)(source, kept)
+    except OSError as error:
+        raise StoreError(f"Could not move {source}: {error}.", DISK_HINT) from error
+    if others:
+        write_atomically(path, msgspec.json.format(msgspec.json.encode({"mcpServers": others})), private=True)
+    return kept

@@ -1,0 +1,43 @@
+"""The local log of what went where. It holds no query, header or body."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+VERSION = 1
+MAX_BYTES = 4 << 20  # then it becomes the older of two files
+
+
+class Entry(Struct, frozen=True):
+    time: str
+    tool: str
+    method: str
+    url: str
+    sent: int  # bytes of query and body
+    outcome: str  # the status, or why there is none
+    version: int = VERSION
+
+
+class Journal:
+    def __init__(self, folder: Path) -> None:
+        self.path = folder / "egress.jsonl"
+        self._older = folder / "egress.1.jsonl"
+
+    def add(self, entry: Entry) -> None:
+        with contextlib.suppress(OSError):  # a full disk does not stop a call
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(msgspec.json.encode(entry) + b"\n")
+                is_full = file.tell() > MAX_BYTES
+            if is_full:
+                self.path.replace(self._older)
+
+    def entries(self) -> Iterator[Entry]:
+        for path in filter(Path.exists, (self._older, self.path)):
+            for line in path.read_bytes().splitlines():
+                with contextlib.suppress(msgspec.DecodeError):  # cut short by a crash
+                    yield msgspec.json.decode(line, type=Entry)

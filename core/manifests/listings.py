@@ -1,0 +1,70 @@
+"""What an MCP server says of its tools, and those tools."""
+
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.manifests.documents import check_depth
+from pegboard.core.manifests.entries import checked_name, group_of
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.repairs import repaired
+from pegboard.core.tools import Plugin, Schema, Served, Tool
+
+VERSION = 1
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: Schema
+    read_only: bool
+    open_world: bool
+    fingerprint: str  # of all that the model reads and the user relies on
+
+
+class Listing(Struct, frozen=True):
+    tools: tuple[Listed, ...]
+    unusable: int = 0
+    version: int = VERSION
+
+
+def listed(entry: Any, hide: Callable[[str], str]) -> Listed | None:
+    """One entry of a `tools/list` reply. None if it cannot be used."""
+    if not isinstance(entry, dict) or not isinstance(name := entry.get("name"), str):
+        return None
+    try:
+        checked_name(name)
+        entry = msgspec.json.decode(hide(msgspec.json.encode(entry).decode()))
+        check_depth(entry)
+    except (ManifestError, ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+    hints = entry["annotations"] if isinstance(entry.get("annotations"), dict) else {}
+    texts = (entry.get("description"), entry.get("title"), hints.get("title"))
+    description = next((text.strip() for text in texts if isinstance(text, str) and text.strip()), "")
+    schema = entry["inputSchema"] if isinstance(entry.get("inputSchema"), dict) else {}
+    read_only, open_world = (hints.get(key) is True for key in ("readOnlyHint", "openWorldHint"))
+    said = msgspec.json.encode([description, schema, read_only, open_world], order="sorted")
+    return Listed(
+        name, description, repaired(schema), read_only, open_world, hashlib.sha256(said).hexdigest()[:16]
+    )
+
+
+def tools_of(plugin: Plugin, listing: Listing) -> tuple[Tool, ...]:
+    server, group = plugin.server, group_of(plugin.name.replace("/", "-"))
+    assert server
+    return tuple(
+        Tool(
+            plugin.name,
+            each.name.strip(),
+            each.description,
+            each.parameters,
+            Served(server, each.name, each.read_only, each.fingerprint),
+            group=group,
+            timeout=server.timeout,
+            online=each.open_world and not server.url,
+        )
+        for each in listing.tools
+    )

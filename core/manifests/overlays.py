@@ -1,0 +1,150 @@
+"""A manifest with `extends`: what a user adds to another plugin's tools, without editing its file."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from pegboard.core.manifests.entries import FeedEntry, Scalar, convert, feed_of, group_of, texts, tidied
+from pegboard.core.manifests.keys import Keys, suggest
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.selection import checked
+from pegboard.core.operations import Operation
+from pegboard.core.text import fits, one_line
+from pegboard.core.tools import Example, Plugin, Problem, Tool, Unlock
+
+
+class Addition(Struct, omit_defaults=True):
+    name: str  # * matches any text
+    description: str | None = None
+    effect: str | None = None
+    group: str | None = None
+    hidden: bool | None = None
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] | None = None
+    tags: tuple[str, ...] = ()
+    examples: tuple[str | Example, ...] = ()
+    choices: dict[str, FeedEntry] = {}
+    unlocks: tuple[str | Unlock, ...] = ()
+    summary: str | None = None
+    display: str | None = None
+    always_ask: bool | None = None
+    online: bool | None = None
+
+
+class OverlayTop(Struct):
+    extends: str
+    tools: list[Any] = []
+    group: str = ""
+    tags: tuple[str, ...] = ()
+    origins: tuple[str, ...] = ()
+    base_url: str = ""
+    credentials: dict[str, str] = {}
+    headers: dict[str, Scalar] = {}
+
+
+class Overlay(Struct, frozen=True):
+    path: Path
+    top: OverlayTop
+    changes: tuple[tuple[int, str, dict[str, Any]], ...]  # its place, the tools it is for, and Tool's fields
+
+
+_TOP_KEYS = frozenset(OverlayTop.__struct_fields__)
+_KEYS = frozenset(Addition.__struct_fields__)
+_TRUSTED_FIELDS = ("effect", "always_ask", "online", "choices")  # they decide what runs unasked
+
+
+def read_overlay(document: Any, path: Path, keys: Keys) -> tuple[Overlay, list[Problem]]:
+    top = convert(keys.tidy(document, _TOP_KEYS), OverlayTop)
+    changes, problems = [], []
+    for at, table in enumerate(top.tools):
+        try:
+            entry = convert(tidied(keys.tidy(table, _KEYS), keys), Addition)
+            changes.append((at, entry.name.strip(), _fields(entry)))
+        except ManifestError as error:
+            problems.append(
+                Problem(str(path), f"Tool {at + 1}: {error.message}", error.hint, place=("tools", at))
+            )
+    return Overlay(path, top, tuple(changes)), problems
+
+
+def _fields(entry: Addition) -> dict[str, Any]:
+    effect = entry.effect and entry.effect.strip().lower()
+    if effect not in (None, "read", "write"):
+        raise ManifestError('Its effect must be "read" or "write".')
+    fields = msgspec.structs.asdict(entry) | {
+        "name": None,
+        "effect": effect,
+        "group": entry.group and group_of(entry.group),
+        "examples": tuple(Example(each) if isinstance(each, str) else each for each in entry.examples),
+        "choices": {name: feed_of(feed) for name, feed in entry.choices.items()},
+        "unlocks": tuple(
+            Unlock(each) if isinstance(each, str) else Unlock(each.tool, checked(each.when))
+            for each in entry.unlocks
+        ),
+        "summary": entry.summary and checked(entry.summary),
+        "display": entry.display and checked(entry.display),
+    }
+    return {name: value for name, value in fields.items() if value not in (None, (), {})}
+
+
+def extended(plugin: Plugin, overlay: Overlay) -> Plugin:
+    """Trust covers what changes where a tool sends or whether it asks, and not examples and the like."""
+    top, tools = overlay.top, tuple(_extended(tool, overlay) for tool in plugin.tools)
+    weighty = [
+        f"{name}: {field} = {msgspec.json.encode(fields[field]).decode()}"
+        for _, name, fields in overlay.changes
+        for field in _TRUSTED_FIELDS
+        if field in fields
+    ]
+    weighty += [f"redirects to {origin}" for origin in top.origins]
+    if not (weighty or top.base_url or top.credentials or top.headers):
+        return replace(plugin, tools=tools)
+    covered = msgspec.json.encode(
+        [plugin.manifest_digest, weighty, top.base_url, top.credentials, top.headers]
+    )
+    return replace(
+        plugin,
+        tools=tools,
+        bundled=False,
+        manifest_digest=hashlib.sha256(covered).hexdigest(),
+        amended=(*plugin.amended, *(f"{overlay.path.name} sets {each}" for each in weighty)),
+    )
+
+
+def _extended(tool: Tool, overlay: Overlay) -> Tool:
+    top = overlay.top
+    tool = replace(tool, tags=tool.tags + top.tags, origins=tool.origins + top.origins)
+    if group := group_of(top.group):
+        below = tool.group.partition("/")[2] if isinstance(tool.action, Operation) else ""
+        tool = replace(tool, group=group_of(f"{group}/{below}"))
+    if isinstance(tool.action, Operation):
+        tool = replace(tool, action=tool.action.overridden(top.base_url, top.credentials, texts(top.headers)))
+    for _, name, fields in overlay.changes:
+        if fits(name, tool.name):
+            added = {key: getattr(tool, key) + fields.get(key, ()) for key in ("tags", "examples", "unlocks")}
+            feeds = fields.get("choices", {}).items()
+            choices = {key: feed for key, feed in feeds if key in tool.parameters["properties"]}
+            tool = replace(tool, **fields | added | {"choices": tool.choices | choices})
+    return tool
+
+
+def misfits(plugin: Plugin, overlay: Overlay) -> Iterator[Problem]:
+    """What the overlay names and the plugin lacks."""
+    path, top = str(overlay.path), overlay.top
+    if (top.base_url or top.credentials or top.headers) and not any(
+        isinstance(tool.action, Operation) for tool in plugin.tools
+    ):
+        yield Problem(path, "base_url, credentials and headers apply to OpenAPI documents only.")
+    for at, name, fields in overlay.changes if plugin.tools else ():
+        lead, tools = f'Tool "{one_line(name, 80)}": ', [t for t in plugin.tools if fits(name, t.name)]
+        if not tools:
+            hint = suggest(name, [tool.name for tool in plugin.tools])
+            yield Problem(path, f"{lead}{plugin.name} has no such tool.", hint, place=("tools", at))
+        known = {key for tool in tools for key in tool.parameters["properties"]}
+        for key in sorted(fields.get("choices", {}).keys() - known) if tools else ():
+            message = f'{lead}Its choices name "{key}", which is no parameter.'
+            yield Problem(path, message, suggest(key, known), place=("tools", at))

@@ -1,0 +1,173 @@
+"""MCP configs, as Claude Desktop, Claude Code, Cursor and VS Code save them. Each server is a plugin."""
+
+import hashlib
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.manifests.entries import Scalar, checked_name, convert, texts
+from pegboard.core.manifests.keys import Keys, suggest
+from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.text import one_line
+from pegboard.core.tools import Plugin, Problem, Server
+from pegboard.core.variables import VARIABLE
+
+MAX_SERVERS = 1000
+PLACES = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "userHome", "pathSeparator")
+_TRANSPORTS: dict[str, Literal["stdio", "http", "sse"]] = {
+    "stdio": "stdio",
+    "http": "http",
+    "streamablehttp": "http",
+    "sse": "sse",
+}
+_MILLISECONDS_FROM = 1000  # programs disagree on a timeout's unit
+
+
+class _OAuth(Struct):
+    clientid: str = ""
+    clientsecret: str = ""
+    callbackport: int = 0
+    scopes: tuple[str, ...] | str = ()
+
+
+class _Entry(Struct):
+    type: str = ""
+    transport: str = ""
+    command: str = ""
+    args: tuple[Scalar, ...] = ()
+    env: dict[str, Scalar | None] = {}
+    envfile: str = ""
+    cwd: str = ""
+    url: str = ""
+    serverurl: str = ""
+    headers: dict[str, Scalar] = {}
+    oauth: dict[str, Any] = {}
+    auth: dict[str, Any] = {}
+    description: str = ""
+    timeout: float = 0
+    disabled: bool = False
+    enabled: bool = True
+
+
+_KEYS = frozenset(_Entry.__struct_fields__)
+
+
+def server_tables(document: Any) -> dict[str, Any] | None:
+    """The servers of a config by name, or None for any other document."""
+    if not isinstance(document, dict):
+        return None
+    top = {key.lower().replace("_", ""): value for key, value in document.items()}
+    if "mcpservers" not in top and "servers" not in top and not _is_program_state(top):
+        return server_tables(top.get("mcp"))  # VS Code's settings
+    projects = top.get("projects")
+    project = projects.get(str(Path.cwd())) if isinstance(projects, dict) else None
+    tables = [top.get("servers"), top.get("mcpservers"), server_tables(project)]
+    if not all(isinstance(table, dict | None) for table in tables):
+        raise ManifestError("The servers must be a table, by name.", 'Write "mcpServers": {"NAME": {...}}.')
+    return {name: entry for table in tables for name, entry in (table or {}).items()}
+
+
+def _is_program_state(top: dict[str, Any]) -> bool:
+    """Claude Code keeps each project's servers in its own file."""
+    return isinstance(top.get("projects"), dict)
+
+
+def read_servers(tables: dict[str, Any], path: Path) -> Iterator[Plugin | Problem]:
+    if len(tables) > MAX_SERVERS:
+        raise ManifestError(f"The file has more than {MAX_SERVERS:,} servers.", "Split it into several.")
+    for name, table in tables.items():
+        lead, keys = f'Server "{one_line(name, 80)}": ', Keys()
+        try:
+            entry = convert(keys.tidy(table, _KEYS), _Entry)
+            plugin = Plugin(
+                checked_name(name),
+                path,
+                (),
+                "",
+                entry.description,
+                manifest_digest=hashlib.sha256(msgspec.json.encode(table, order="sorted")).hexdigest(),
+                enabled=entry.enabled and not entry.disabled,
+                server=_server(entry),
+            )
+        except ManifestError as error:
+            hint = next(filter(None, keys.unknown.values()), error.hint)
+            yield Problem(str(path), lead + error.message, hint, place=(name,))
+            continue
+        yield plugin
+        for key, hint in keys.unknown.items():
+            if hint:  # the others are some program's own
+                yield Problem(
+                    str(path), f'{lead}The unknown key "{key}" is ignored.', hint, place=(name, key)
+                )
+
+
+def unset_variables(server: Server) -> list[str]:
+    given = [*server.argv, *server.env.values(), *server.headers.values(), server.url, server.cwd]
+    slots = VARIABLE.finditer("\n".join([*given, server.env_file, server.client_id, server.client_secret]))
+    names = (slot["variable"] for slot in slots if slot["default"] is None)
+    return [name for name in dict.fromkeys(names) if name not in PLACES and name not in os.environ]
+
+
+def _server(entry: _Entry) -> Server:
+    url = _respelled((entry.url or entry.serverurl).strip())
+    named = re.sub(r"[^a-z]", "", (entry.type or entry.transport).lower())
+    if named and named not in _TRANSPORTS:
+        hint = suggest(named, _TRANSPORTS) or 'It may be "stdio", "http" or "sse".'
+        raise ManifestError(
+            f'Its type "{one_line(entry.type or entry.transport, 40)}" is not supported.', hint
+        )
+    timeout = entry.timeout / 1000 if entry.timeout >= _MILLISECONDS_FROM else entry.timeout
+    limit = min(timeout, 86_400) if timeout > 0 else 60
+    if entry.command.strip() and (named == "stdio" or not url):
+        env = texts({name: value for name, value in entry.env.items() if value is not None})
+        return Server(
+            "stdio",
+            argv=tuple(map(_respelled, _argv(entry))),
+            env={name: _respelled(value) for name, value in env.items()},
+            env_file=_respelled(entry.envfile),
+            cwd=_respelled(entry.cwd),
+            timeout=limit,
+        )
+    if not url:
+        raise ManifestError("It needs a `command` or a `url`.", "Copy the entry from the server's README.")
+    if not re.match(r"(?i)https?://[^/]|\$\{", url):
+        raise ManifestError("Its url must start with http:// or https://.")
+    given = {key.lower().replace("_", ""): value for key, value in (entry.auth | entry.oauth).items()}
+    oauth = convert(given, _OAuth)
+    return Server(
+        "sse" if named == "sse" else "http",
+        url=url,
+        headers={name: _respelled(value) for name, value in texts(entry.headers).items()},
+        client_id=_respelled(oauth.clientid),
+        client_secret=_respelled(oauth.clientsecret),
+        callback_port=oauth.callbackport,
+        scopes=tuple(oauth.scopes.split()) if isinstance(oauth.scopes, str) else oauth.scopes,
+        timeout=limit,
+    )
+
+
+def _argv(entry: _Entry) -> list[str]:
+    command = entry.command.strip()
+    program = command.split()[0]
+    if entry.args or re.search(r"[/\\]", program):
+        return [command, *texts({str(at): word for at, word in enumerate(entry.args)}).values()]
+    try:
+        return shlex.split(command)  # Cursor saves a whole command line
+    except ValueError as error:
+        raise ManifestError(f"Its command cannot be split into words: {error}.", "Use `args`.") from error
+
+
+def _respelled(text: str) -> str:
+    """Editors' variables as ours. What an editor would prompt for comes from the environment."""
+    text = re.sub(r"\$\{env:", "${", text.replace("${/}", "${pathSeparator}"))
+    return re.sub(r"\$\{input:([^}]+)\}", lambda found: f"${{{_variable_name(found[1])}}}", text)
+
+
+def _variable_name(input_id: str) -> str:
+    return re.sub(r"\W|^(?=\d)", "_", input_id, flags=re.ASCII).upper()

@@ -1,0 +1,133 @@
+"""The stdio transport. Unlike the SDK's, its process is in the reaper's care, and junk costs no reply."""
+
+import asyncio
+import re
+import shutil
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, cast
+
+import anyio
+from dotenv import dotenv_values
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from pegboard.core.executors.children import Child, Children
+from pegboard.core.manifests.scripts import file_beside
+from pegboard.core.mcp.log import ServerLog
+from pegboard.core.mcp.secrets import ServerVariables
+from pegboard.core.tools import Server
+from pegboard.core.variables import CallError
+
+MAX_MESSAGE = 64 << 20
+_SECONDS_TO_EXIT = 1.0
+_PAUSE_AFTER_JUNK = 0.002  # leaves the event loop to others during a flood
+_MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|id|result|error|method|params)"')
+
+
+class _Process(Child):
+    def __init__(self, log: ServerLog, ended: Callable[[str], None], tell: Callable[[str], None]) -> None:
+        super().__init__(tell)
+        self._log = log
+        self._ended = ended
+        self._inbox, self.messages = anyio.create_memory_object_stream[SessionMessage | Exception](10_000)
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        data = cast(bytes, data)
+        if fd != 1 or not (self.stdout or b"{" in data):
+            self._junk(fd, data)
+            return
+        self.stdout += data
+        if b"\n" in data:
+            *lines, rest = self.stdout.split(b"\n")
+            self.stdout = rest
+            for line in lines:
+                self._take(bytes(line))
+        elif len(self.stdout) > MAX_MESSAGE:
+            self.stdout.clear()
+            self._end(f"It sent a message of more than {MAX_MESSAGE >> 20} MB.")
+
+    def process_exited(self) -> None:
+        super().process_exited()
+        # Its last output may still be in the pipes, which a descendant may hold open for ever.
+        asyncio.get_running_loop().call_later(0.1, self._end, f"It exited with code {self.exit_code}.")
+
+    def close_input(self) -> None:
+        cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0)).close()
+
+    def _take(self, line: bytes) -> None:
+        if start := _MESSAGE_START.search(line):
+            text = line[0 if line.startswith(b'{"') else start.start() :].decode(errors="replace")
+            with suppress(ValueError, anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
+                message = jsonrpc_message_adapter.validate_json(text, by_name=False)
+                self._inbox.send_nowait(SessionMessage(message))
+                line = b"" if line.startswith(b"{") else line[: start.start()]
+        if line.strip():
+            self._junk(1, line[:2000] + b"\n")
+
+    def _junk(self, fd: int, data: bytes) -> None:
+        self._log.write(data)
+        if (pipe := cast(asyncio.ReadTransport | None, self._transport.get_pipe_transport(fd))) and (
+            pipe.is_reading()
+        ):
+            pipe.pause_reading()
+            asyncio.get_running_loop().call_later(_PAUSE_AFTER_JUNK, pipe.resume_reading)
+
+    def _end(self, reason: str) -> None:
+        self._ended(reason)
+        self._inbox.close()
+
+
+@asynccontextmanager
+async def stdio(
+    server: Server,
+    folder: Path,
+    variables: ServerVariables,
+    children: Children,
+    log: ServerLog,
+    ended: Callable[[str], None],
+) -> AsyncIterator[tuple[Any, Any]]:
+    """`folder` is the config's. `ended` is told why the process is of no more use."""
+    env = variables.environment({}) | _from_file(server, folder, variables)
+    env |= {name: _at_home(variables.expand(value)) for name, value in server.env.items()}
+    program, *words = (str(file_beside(folder, w) or _at_home(variables.expand(w))) for w in server.argv)
+    cwd = folder / _at_home(variables.expand(server.cwd)) if server.cwd else None
+    if cwd and not cwd.is_dir():
+        raise CallError(f"Its working folder {cwd} does not exist.")
+    argv = [shutil.which(program, path=env.get("PATH")) or program, *words]  # on Windows, npx is npx.cmd
+    process = await children.start_as(partial(_Process, log, ended), argv, env, with_input=True, cwd=cwd)
+    outbox, outgoing = anyio.create_memory_object_stream[SessionMessage](0)
+
+    async def write() -> None:
+        async for each in outgoing:
+            process.send(each.message.model_dump_json(by_alias=True, exclude_unset=True).encode() + b"\n")
+
+    writer = asyncio.create_task(write())
+    try:
+        with outbox, outgoing, process.messages:
+            yield process.messages, outbox
+    finally:
+        writer.cancel()
+        with anyio.CancelScope(shield=True):
+            try:
+                process.close_input()  # the polite way, and the only one that stops a container
+                await process.until(lambda: process.exit_code is not None, _SECONDS_TO_EXIT)
+            finally:
+                await process.kill()
+
+
+def _at_home(text: str) -> str:
+    return str(Path.home()) + text[1:] if text == "~" or text.startswith(("~/", "~\\")) else text
+
+
+def _from_file(server: Server, folder: Path, variables: ServerVariables) -> dict[str, str]:
+    if not server.env_file:
+        return {}
+    if not (path := folder / _at_home(variables.expand(server.env_file))).is_file():
+        raise CallError(f"Its envFile {path} does not exist.")
+    read = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
+    table = {name: value for name, value in read.items() if value is not None}
+    variables.conceal_named(table)
+    return table

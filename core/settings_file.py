@@ -1,0 +1,57 @@
+"""`settings.toml` while Pegboard runs: following the user's edits, and making its own."""
+
+import contextlib
+from collections.abc import Mapping
+from pathlib import Path
+
+from pegboard.core.config import Settings
+from pegboard.core.errors import ConfigError
+from pegboard.core.files import locked, write_atomically
+
+
+class SettingsFile:
+    def __init__(self, path: Path, settings: Settings) -> None:
+        self.path = path
+        self.settings = settings  # the last good ones
+        self.fault: ConfigError | None = None
+        self._seen = self._content()
+
+    def refresh(self) -> bool:
+        """Catch up with the disk, and say whether anything changed."""
+        if (content := self._content()) == self._seen:
+            return False
+        self._seen, self.fault = content, None
+        try:
+            self.settings = Settings.read(self.path)
+        except ConfigError as error:
+            self.fault = error
+        return True
+
+    def set(self, key: str, value: str) -> None:
+        self._edit({key: value}, {})
+
+    def mark(self, entry: str, lists: Mapping[str, bool]) -> None:
+        """Put `entry` into each of the named lists, or take it out."""
+        self._edit({}, {key: (entry, wanted) for key, wanted in lists.items()})
+
+    def _edit(self, values: Mapping[str, str], marks: Mapping[str, tuple[str, bool]]) -> None:
+        """The user's comments and layout stay."""
+        import tomlkit
+
+        with locked(self.path):
+            Settings.read(self.path)  # a broken file is the user's to mend
+            document = tomlkit.parse(self._content().decode("utf-8-sig"))
+            document.update(values)
+            for key, (entry, wanted) in marks.items():
+                listed = document.get(key, tomlkit.array())
+                for same in [each for each in listed if each.strip().casefold() == entry.casefold()]:
+                    listed.remove(same)
+                if wanted:
+                    listed.append(entry)
+                    document.setdefault(key, listed)
+            write_atomically(self.path.resolve(), tomlkit.dumps(document).encode())
+
+    def _content(self) -> bytes:
+        with contextlib.suppress(OSError):
+            return self.path.read_bytes()
+        return b""

@@ -1,0 +1,28 @@
+"""`pegboard egress`: what went where."""
+
+from collections import deque
+
+import click
+import msgspec
+
+from pegboard.core.config import Config
+from pegboard.tui.cli.options import json_option, with_config
+from pegboard.tui.cli.output import report, show
+
+
+@click.command()
+@click.option("--last", default=50, show_default=True, type=click.IntRange(min=1), help="How many to show.")
+@json_option
+@with_config()
+def egress(config: Config, last: int, as_json: bool) -> None:
+    """Show the latest requests of HTTP tools, OpenAPI operations and remote MCP servers."""
+    from pegboard.core.egress.journal import Journal
+
+    entries = deque(Journal(config.folders.logs).entries(), last)
+    for each in entries:
+        if as_json:
+            click.echo(msgspec.json.encode(each))
+        else:
+            show(f"{each.time}  {each.tool}  {each.method} {each.url}  {each.sent:,} B  {each.outcome}")
+    if not entries:
+        report("No request has been sent.")

@@ -1,0 +1,73 @@
+"""`pegboard plugins rule`, `login`, `logout` and `log`."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+import click
+
+from pegboard.core.config import Config
+from pegboard.core.events import Emit
+from pegboard.tui.cli.browser import open_in_browser
+from pegboard.tui.cli.options import with_config
+from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.session import run_with_events, running
+
+if TYPE_CHECKING:
+    from pegboard.core.agent.desk import PluginDesk
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["allow", "ask", "deny", "none"]))
+@click.argument("target", metavar="PLUGIN[.TOOL]")
+@with_config("plugins")
+def rule(config: Config, kind: str, target: str) -> None:
+    """Set the rule for a plugin or a tool, in which * matches any text."""
+    from pegboard.core.agent.rules import RULES
+
+    _at_desk(config, lambda desk: desk.set_rule(target, next((each for each in RULES if each == kind), None)))
+    show(f"{target}: {'no rule' if kind == 'none' else kind}, in {config.folders.settings}")
+
+
+@click.command()
+@click.argument("name", metavar="SERVER")
+@with_config("plugins", "yes", "offline")
+def login(config: Config, name: str) -> None:
+    """Sign in to a remote MCP server, in your browser."""
+
+    async def open_url(url: str) -> None:
+        report(f"Opening {url} in your browser.")
+        open_in_browser(url)
+
+    _at_desk(config, lambda desk: desk.sign_in(name, open_url))
+    show(f"Signed in to {name}.")
+
+
+@click.command()
+@click.argument("name", metavar="SERVER")
+@with_config("plugins", "yes", "offline")
+def logout(config: Config, name: str) -> None:
+    """Forget a remote MCP server's tokens, and have them revoked."""
+    _at_desk(config, lambda desk: desk.sign_out(name))
+    show(f"Signed out of {name}.")
+
+
+@click.command()
+@click.argument("name", metavar="SERVER")
+@with_config("plugins")
+def log(config: Config, name: str) -> None:
+    """Show what an MCP server wrote when it last ran."""
+
+    async def print_log(desk: "PluginDesk") -> None:
+        show(desk.log(desk.named(name)).rstrip() or f"{name} has no log.")
+
+    _at_desk(config, print_log)
+
+
+def _at_desk(config: Config, work: "Callable[[PluginDesk], Awaitable[None]]") -> None:
+    from pegboard.core.agent.desk import PluginDesk
+
+    async def run(emit: Emit) -> None:
+        async with running(config, emit) as (catalogue, runner):
+            await work(PluginDesk(catalogue, runner))
+
+    run_with_events(run)
