@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
 import platformdirs
@@ -14,6 +14,7 @@ from pegboard.core.errors import ConfigError
 PACKAGE = Path(__file__).parent.parent
 SETTINGS_VERSION = 1
 OFFLINE_VARIABLE = "PEGBOARD_OFFLINE"  # tells a tool's process about --offline
+S = TypeVar("S", bound=Struct)
 
 
 class Folders(Struct, frozen=True):
@@ -47,6 +48,14 @@ class Folders(Struct, frozen=True):
     def settings(self) -> Path:
         return self.config / "settings.toml"
 
+    @property
+    def own_models(self) -> Path:
+        return self.config / "models.toml"
+
+    @property
+    def chats(self) -> Path:
+        return self.data / "chats.sqlite"
+
 
 def inherited_variables(offline: bool) -> dict[str, str]:
     """The environment in which a child process finds the same folders, from any working folder."""
@@ -55,37 +64,115 @@ def inherited_variables(offline: bool) -> dict[str, str]:
     return home | {"PEGBOARD_MODELS": str(folders.models.absolute()), OFFLINE_VARIABLE: str(int(offline))}
 
 
+class SamplingSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """For prose; calls are always written greedily. What is left out stays as in the model's entry."""
+
+    temperature: Annotated[
+        Annotated[float, Meta(ge=0, le=5)] | None, Meta(description="0 always takes the likeliest token.")
+    ] = None
+    top_p: Annotated[
+        Annotated[float, Meta(gt=0, le=1)] | None,
+        Meta(description="Samples among the likeliest tokens that add up to this probability."),
+    ] = None
+    top_k: Annotated[
+        Annotated[int, Meta(ge=1)] | None,
+        Meta(description="Samples among this many of the likeliest tokens."),
+    ] = None
+    presence_penalty: Annotated[
+        Annotated[float, Meta(ge=-2, le=2)] | None,
+        Meta(description="Above 0, counts against tokens that the reply has already used."),
+    ] = None
+
+
+class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How tools reach one model. What is left out stays as in its entry."""
+
+    mode: Annotated[
+        Literal["native", "guided"] | None,
+        Meta(description="`native`: the model chooses the tool. `guided`: retrieval does."),
+    ] = None
+    layout: Annotated[
+        Literal["append", "head"] | None,
+        Meta(description="`append` adds tools to the chat. `head` puts them in the system prompt."),
+    ] = None
+
+
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """The content of `settings.toml`."""
 
-    version: int = SETTINGS_VERSION
-    model: str | None = None
-    embedder: str | None = None
-    context_size: Annotated[int, Meta(ge=1024)] | None = None
-    max_tools: Annotated[int, Meta(ge=1, le=20)] = 5
-    threads: Annotated[int, Meta(ge=1)] | None = None
-    read_ahead: bool = True
-    thinking: bool = False
-    saved_state_mb: Annotated[int, Meta(ge=0)] = 2048
-    deny: tuple[str, ...] = ()  # tool ids; * matches any text
-    ask: tuple[str, ...] = ()
-    allow: tuple[str, ...] = ()
-    enable: tuple[str, ...] = ()  # plugins that are off until named here
-    folders: tuple[Annotated[str, Meta(min_length=1)], ...] = ()  # reached besides the working folder
-    plugins: dict[str, dict[str, Any]] = {}  # each plugin's own settings
+    version: Annotated[int, Meta(description="The version of this file's format.")] = SETTINGS_VERSION
+    model: Annotated[
+        str | None, Meta(description="The chat model: a listed name, `hf:owner/repo:quant` or a GGUF's path.")
+    ] = None
+    embedder: Annotated[str | None, Meta(description="The listed model that finds tools.")] = None
+    context_size: Annotated[
+        Annotated[int, Meta(ge=1024, le=2**24)] | None,
+        Meta(description="The context in tokens, instead of that of the model's entry."),
+    ] = None
+    max_tools: Annotated[
+        int, Meta(ge=1, le=20, description="The most tools that retrieval offers in a turn.")
+    ] = 5
+    threads: Annotated[
+        Annotated[int, Meta(ge=1, le=1024)] | None,
+        Meta(description="The chat model's threads, instead of one for each usable core."),
+    ] = None
+    read_ahead: Annotated[bool, Meta(description="The model reads the likely tools while you type.")] = True
+    thinking: Annotated[bool, Meta(description="Lets a model that can think do so.")] = False
+    saved_state_mb: Annotated[
+        int, Meta(ge=0, description="The cap on saved model states, in megabytes. 0 saves none.")
+    ] = 2048
+    deny: Annotated[
+        tuple[str, ...], Meta(description="Plugins and tools that never run. `*` matches any text.")
+    ] = ()
+    ask: Annotated[tuple[str, ...], Meta(description="Plugins and tools that ask before every call.")] = ()
+    allow: Annotated[tuple[str, ...], Meta(description="Plugins and tools that run unasked.")] = ()
+    enable: Annotated[
+        tuple[str, ...], Meta(description="Plugins that are off until they are named here.")
+    ] = ()
+    folders: Annotated[
+        tuple[Annotated[str, Meta(min_length=1)], ...],
+        Meta(description="What the bundled tools may reach besides the working folder."),
+    ] = ()
+    plugins: Annotated[
+        dict[str, dict[str, Any]], Meta(description="Each plugin's own settings, as `[plugins.NAME]`.")
+    ] = {}
+    system_prompt: Annotated[
+        str | None, Meta(description="What the model is told first, instead of Pegboard's own text.")
+    ] = None
+    theme: Annotated[str | None, Meta(description="The name of the screen's colour theme.")] = None
+    sampling: Annotated[SamplingSettings, Meta(description="How prose is sampled, as `[sampling]`.")] = (
+        SamplingSettings()
+    )
+    models: Annotated[
+        dict[str, ModelSettings], Meta(description='One model\'s mode and layout, as `[models."NAME"]`.')
+    ] = {}
 
     @classmethod
     def read(cls, path: Path) -> "Settings":
-        try:
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            if table.get("version", SETTINGS_VERSION) != SETTINGS_VERSION:
-                raise ConfigError(f"{path} is for another version of Pegboard.", "Upgrade Pegboard.")
-            return msgspec.convert(table, cls)
-        except FileNotFoundError:
-            return cls()
-        except (OSError, ValueError, msgspec.ValidationError) as error:
-            hint = f"Correct the file, saved as UTF-8. Its keys are: {', '.join(cls.__struct_fields__)}."
-            raise ConfigError(f"{path}: {error}", hint) from error
+        return converted(read_table(path, SETTINGS_VERSION), cls, path)
+
+
+def read_table(path: Path, version: int) -> dict[str, Any]:
+    """A TOML file of the user's, which need not exist."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise ConfigError(f"{path}: {error}.", "Correct the file, saved as UTF-8.") from error
+    if table.get("version", version) != version:
+        raise ConfigError(f"{path} is for another version of Pegboard.", "Upgrade Pegboard.")
+    return table
+
+
+def converted(table: dict[str, Any], kind: type[S], path: Path) -> S:
+    try:
+        return msgspec.convert(table, kind)
+    except msgspec.ValidationError as error:
+        from pegboard.core.settings_file import first_mistake
+
+        message, hint = first_mistake(table, kind) or (f"{error}.", "Correct the file.")
+        raise ConfigError(f"{path}: {message}", hint) from error
 
 
 class Config(Struct, frozen=True):
@@ -108,6 +195,8 @@ class Config(Struct, frozen=True):
     ) -> "Config":
         folders = Folders.find()
         settings = Settings.read(folders.settings)
-        if model:
-            settings = msgspec.structs.replace(settings, model=model)
-        return cls(folders, settings, tuple(folder.absolute() for folder in plugins), yes, offline)
+        config = cls(folders, settings, tuple(folder.absolute() for folder in plugins), yes, offline)
+        return config.with_settings(model=model) if model else config
+
+    def with_settings(self, **changes: Any) -> "Config":
+        return msgspec.structs.replace(self, settings=msgspec.structs.replace(self.settings, **changes))
