@@ -5,6 +5,8 @@ import time
 from collections.abc import Coroutine
 from typing import Self
 
+from msgspec.structs import replace
+
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.catalogue_cost import CostCounter
@@ -16,13 +18,13 @@ from pegboard.core.agent.pins import read_pins, toggle_pin
 from pegboard.core.agent.planner import Request, Style
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
-from pegboard.core.chats.store import ChatStore
+from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
 from pegboard.core.engine.local import LocalEngine
-from pegboard.core.errors import PegboardError
+from pegboard.core.errors import PegboardError, StoreError
 from pegboard.core.events import CatalogueCost, Emit, Error, ModelReady, Notice, Progress
 from pegboard.core.messages import Message, Reply, Result, User
-from pegboard.core.models.choice import chat_model
+from pegboard.core.models.choice import ChatModel, chat_model
 from pegboard.core.retrieval.lessons import Kind
 from pegboard.core.text import one_line, well_formed
 from pegboard.core.tools import Approver, Arguments
@@ -56,12 +58,22 @@ class Assistant:
         self._counting: asyncio.Task[object] | None = None
         self._loading: asyncio.Task[object] | None = None
         self._started = asyncio.Event()
+        self._changing = asyncio.Lock()  # held by a turn, and while the chat or the model is swapped
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
+
+    @property
+    def chats(self) -> ChatStore:
+        return self._open_chat().store
+
+    @property
+    def chat_id(self) -> str:
+        """It changes if another instance continues the chat, and this one moves to a branch."""
+        return self._open_chat().id
 
     @property
     def messages(self) -> list[Message]:
@@ -71,24 +83,40 @@ class Assistant:
     def last_request(self) -> str | None:
         return request.text if (request := self._last_request()) else None
 
-    async def start(self, resume: bool = False, *, live: bool = True) -> None:
-        """Open a chat, the last one with `resume`. The index and the model load in the background.
+    async def start(self, resume: bool | str = False, *, live: bool = True, wait: bool = True) -> None:
+        """Open a chat: with `resume`, the last one or that id's.
 
+        The index and the model load in the background.
         A `live` assistant watches the plugins folders and answers from a partly built index.
+        Without `wait` the folders are read in the background too, so a request is stored sooner.
         """
         self._live = live
         try:
-            store = ChatStore(self._config.folders.data / "chats.sqlite")
-            self._chat = Chat(store, store.latest() if resume else None)
+            store = ChatStore.of(self._config.folders)
+            chat_id = store.find(resume) if isinstance(resume, str) else store.latest() if resume else None
+            self._chat = Chat(store, chat_id, self._emit)
+        except StoreError as error:
+            if not live:
+                raise
+            self._chat = Chat(ChatStore(None))
+            self._emit(Notice(error.message, f"{error.hint} This chat is not saved."))
+        except PegboardError as error:  # no such chat
+            self._chat = Chat(store, None, self._emit)
+            if not live:
+                raise
+            self._emit(Notice(error.message, f"{error.hint} This is a new chat."))
+        try:
             self.pinned = read_pins(self._pins_file)
         except PegboardError as error:
-            if not self._chat and not live:
-                raise
-            self._chat = self._chat or Chat(ChatStore(None))
-            self._emit(
-                Notice(error.message, error.hint + " This chat is not saved." * (not self._chat.store.path))
-            )
+            self._emit(Notice(error.message, error.hint))
         self._loading = self._spawn(self._load())
+        if wait:
+            await self._read_catalogue()
+        else:
+            self._spawn(self._read_catalogue()).add_done_callback(lambda _: self._started.set())
+
+    async def _read_catalogue(self) -> None:
+        live = self._live
         await asyncio.to_thread(self._catalogue.scan)
         if not live:
             await self._runner.servers.list_new(patient=False)
@@ -100,6 +128,11 @@ class Assistant:
     async def ask(self, text: str, attachment: str = "") -> str | None:
         """Run one turn and return the reply, or None after an `Error` event. Cancel it to stop."""
         return await self._turn(Request(well_formed(text).strip(), well_formed(attachment).strip()))
+
+    async def resend(self, text: str, attachment: str = "") -> str | None:
+        """As `ask`, in place of the last turn, which stays in the chat's exports."""
+        request = Request(well_formed(text).strip(), well_formed(attachment).strip())
+        return await self._turn(request, again=True)
 
     async def retry(self, *, search: bool = False, tool: str | None = None) -> str | None:
         """Run the last turn again: through `search_tools`, or with a tool, which learns the request."""
@@ -143,14 +176,51 @@ class Assistant:
             self._agent.draft(well_formed(text))
 
     async def new_chat(self) -> None:
+        await self.open_chat(NEW_CHAT)
+
+    async def open_chat(self, chat_id: str) -> None:
+        """The start of an id is enough. Raises PegboardError if it names no chat."""
         await self._started.wait()
-        assert self._chat and self._loading
-        if self._engine:
-            await asyncio.wait([self._loading])
-        agent, self._agent, self._chat = self._agent, None, Chat(self._chat.store)
-        if agent:
-            await agent.aclose()
-            self._loading = self._spawn(self._load())
+        async with self._changing:
+            assert self._loading
+            if self._engine:
+                await asyncio.wait([self._loading])
+            chat = Chat(self.chats, None if chat_id == NEW_CHAT else self.chats.find(chat_id), self._emit)
+            agent, self._agent, self._chat = self._agent, None, chat
+            try:
+                if agent:
+                    await agent.aclose()
+            finally:
+                if self._engine:
+                    self._loading = self._spawn(self._load())
+
+    async def branch(self, before_last: int = 0) -> None:
+        """Go on in a copy of the chat, without its last turns."""
+        await self.open_chat(self.chats.branch(self.chat_id, before_last))
+
+    async def switch_model(self, name: str) -> bool:
+        """Go on with another model. If it fails there is an `Error` event, and the old one comes back."""
+        await self._started.wait()
+        config = replace(self._config, settings=replace(self._config.settings, model=name))
+
+        async def switch(earlier: asyncio.Task[object]) -> None:
+            await asyncio.wait([earlier])
+            try:
+                model = await chat_model(config, self._emit)
+                await self._unload()  # two models may not fit in memory
+                await self._load(model)
+                self._config = config
+            except PegboardError as error:
+                self._emit(Error(error.message, error.hint))
+                if not self._agent:
+                    await self._unload()
+                    await self._load()
+
+        async with self._changing:
+            assert self._loading
+            self._loading = switching = self._spawn(switch(self._loading))
+        await asyncio.wait([switching])
+        return self._config is config
 
     async def prompt_text(self) -> str:
         """The prompt that the model was last sent, exactly."""
@@ -171,12 +241,23 @@ class Assistant:
             self._chat.store.close()
 
     async def _turn(self, request: Request, *, again: bool = False) -> str | None:
+        if not self._chat:
+            await self._started.wait()
+        async with self._changing:
+            recorder, asked = self._open_chat().recorder, User(request.text, request.attachment)
+            with recorder.turn(asked):
+                reply = await self._answer(request, again=again)
+                if not self._agent and not self._live:  # no prompt is there to hand the request back to
+                    recorder.add(asked)
+                return reply
+
+    async def _answer(self, request: Request, *, again: bool) -> str | None:
         await self._started.wait()
-        assert self._loading and self._indexing
+        assert self._loading
         if self._loading.done() and not self._agent and self._live:  # the network may be back
             self._loading = self._spawn(self._load())
         await asyncio.wait([self._loading])
-        if not self._agent:
+        if not (self._agent and self._indexing):
             return None
         await asyncio.wait([self._indexing], timeout=_SECONDS_FOR_INDEX if self._live else None)
         try:
@@ -198,9 +279,20 @@ class Assistant:
         ):
             self._index()
 
-    async def _load(self) -> None:
+    async def _unload(self) -> None:
+        agent, engine, self._agent, self._engine = self._agent, self._engine, None, None
+        if self._counting:
+            self._counting.cancel()
+        try:
+            if agent:
+                await agent.aclose()
+        finally:
+            if engine:
+                await engine.aclose()
+
+    async def _load(self, model: ChatModel | None = None) -> None:
         if not self._engine:
-            model = await chat_model(self._config, self._emit)
+            model = model or await chat_model(self._config, self._emit)
             self._emit(Progress("load", model.name))
             try:
                 self._engine = await LocalEngine.start(model, self._config)
@@ -248,6 +340,10 @@ class Assistant:
             return False
         self._index()
         return True
+
+    def _open_chat(self) -> Chat:
+        assert self._chat, "start() comes first"
+        return self._chat
 
     def _last_turn(self) -> list[Message]:
         return self._chat.last_turn if self._chat else []

@@ -27,6 +27,7 @@ class Agent:
         self._changing = asyncio.Lock()  # held by whatever changes the conversation
         self._chores: set[asyncio.Task[None]] = set()
         self._saver: asyncio.Task[None] | None = None
+        self._embedding: asyncio.Task[None] | None = None
         self._unsaved = False
         self._draft = ""
 
@@ -34,8 +35,7 @@ class Agent:
         """Give the chat to the model, which restores or reads it in the background."""
         await self.chat.attach(engine, self.planner.head)
         self._emit(self.chat.conversation.usage())
-        self._start(self.chat.conversation.warm(self.chat.id))
-        self._start(self.planner.memory.prepare())
+        self._prepare()
         await asyncio.sleep(0)  # so that the saved state is asked for before any turn's prompt
 
     async def settled(self) -> None:
@@ -47,12 +47,12 @@ class Agent:
         """With `again`, the request takes the place of the last turn."""
         self._draft = ""
         guess = self._reader.stop()
-        if self._saver:
-            self._saver.cancel()
+        for chore in filter(None, (self._saver, self._embedding)):
+            chore.cancel()
         try:
             async with self._changing:
                 if again:
-                    await self.chat.take_back()
+                    await self.chat.take_back(keep=True)
                 return await Turn(self.planner, request, self._emit).run(guess)
         finally:
             self._unsaved = True
@@ -67,8 +67,8 @@ class Agent:
         for task in self._chores:
             task.cancel()
         await asyncio.gather(self._reader.aclose(), *self._chores, return_exceptions=True)
-        if self._unsaved and self.chat.stored:
-            with suppress(PegboardError):
+        with suppress(PegboardError):
+            if self._unsaved and self.chat.store.has(self.chat.id):  # a deleted chat leaves no state
                 await self.chat.conversation.save(self.chat.id, unread=False)
 
     async def _tidy(self) -> None:
@@ -81,16 +81,27 @@ class Agent:
                 self._emit(await compact(self.chat, needed, mid_turn=False))
                 self._emit(self.chat.conversation.usage())
                 self.chat.save_context()
-                self._start(self.planner.memory.prepare())
-            self._start(self.chat.conversation.warm(self.chat.id))
+            self._prepare()
             await asyncio.sleep(0)
         self._saver = self._start(self._save())
         if self._draft:
             self._reader.update(self._draft)
 
+    def _prepare(self) -> None:
+        """Have the model read the chat, then embed what has left it: together they would share the cores."""
+        warming = self._start(self.chat.conversation.warm(self.chat.id))
+
+        async def embed() -> None:
+            await asyncio.wait([warming])
+            await self.planner.memory.prepare()
+
+        if self._embedding:
+            self._embedding.cancel()
+        self._embedding = self._start(embed())
+
     async def _save(self) -> None:
         await asyncio.sleep(SECONDS_BEFORE_SAVING)
-        if self.chat.stored and not self._draft:  # else it would cost what was read ahead
+        if self.chat.store.has(self.chat.id) and not self._draft:  # else it would cost what was read ahead
             self._unsaved = not await self.chat.conversation.save(self.chat.id, unread=True)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:

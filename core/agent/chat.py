@@ -1,29 +1,42 @@
 """One chat: its whole history in the store, and the part of it that the model holds."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pegboard.core.agent.fitting import fit
+from pegboard.core.chats.recorder import Recorder
 from pegboard.core.chats.store import ChatStore, Context, text_of
 from pegboard.core.engine.conversation import Conversation, Engine
+from pegboard.core.errors import StoreError
+from pegboard.core.events import Emit
 from pegboard.core.messages import Definition, Message, Reply, Result, System, User
 from pegboard.core.retrieval.ranking import Said
 
 RECENT_MESSAGES = 24
 SPEECH_CHARS = 1000
+REBUILT_SHARE = 0.5  # of the context, for the turns that are read when no saved context serves
 
 
 class Chat:
-    def __init__(self, store: ChatStore, chat_id: str | None = None) -> None:
+    def __init__(self, store: ChatStore, chat_id: str | None = None, emit: Emit = lambda event: None) -> None:
         self.store = store
-        self.id = chat_id or store.new_id()
-        self.stored: dict[int, Message] = store.messages(self.id)
+        self.recorder = Recorder(store, chat_id, emit)
         self._conversation: Conversation | None = None
+        self.recorder.messages += self._missing_results("Interrupted before it gave a result.")
+
+    @property
+    def id(self) -> str:
+        return self.recorder.id
 
     @property
     def history(self) -> list[Message]:
-        return list(self.stored.values())
+        return list(self.recorder.messages)
+
+    @property
+    def stored(self) -> dict[int, Message]:
+        return dict(zip(self.recorder.numbers, self.recorder.messages, strict=False))
 
     @property
     def conversation(self) -> Conversation:
@@ -37,7 +50,7 @@ class Chat:
     @property
     def moved(self) -> int:
         """How many of the first messages the model no longer holds."""
-        return len(self.stored) - (len(self.conversation.messages) - 1)
+        return len(self.recorder.messages) - (len(self.conversation.messages) - 1)
 
     @property
     def definitions(self) -> dict[str, Definition]:
@@ -47,7 +60,9 @@ class Chat:
 
     @property
     def last_turn(self) -> list[Message]:
-        return next(iter(turns_of(self.history)[-1:]), [])
+        messages = self.recorder.messages
+        starts = (at for at in reversed(range(len(messages))) if isinstance(messages[at], User))
+        return messages[next(starts, len(messages)) :]
 
     def recent_speech(self, attachment: str = "") -> list[Said]:
         """What retrieval is told of the chat. An attachment counts as something just said."""
@@ -60,13 +75,25 @@ class Chat:
     async def attach(self, engine: Engine, head: System) -> None:
         """Give the chat to a model, from where its saved context ends."""
         context, ledger = self.store.context(self.id)
-        if context is None or context.last not in self.stored:
-            context = Context(0, [head])
-        conversation = await engine.open(context.messages, ledger)
-        unseen = [await fit(m, conversation) for number, m in self.stored.items() if number > context.last]
-        await conversation.replace([*context.messages, *unseen])
+        numbers = self.recorder.numbers
+        if context and context.last in numbers:
+            conversation = await engine.open(context.messages, ledger)
+            unseen = [await fit(m, conversation) for m in self.history[numbers.index(context.last) + 1 :]]
+        else:
+            conversation = await engine.open([head])
+            unseen = await self._latest_turns(conversation)
+        await conversation.replace([*conversation.messages, *unseen])
         self._conversation = conversation
-        await self.close_calls("Interrupted before it gave a result.")
+
+    async def _latest_turns(self, conversation: Conversation) -> list[Message]:
+        kept: list[Message] = []
+        room = REBUILT_SHARE * conversation.usage().size
+        for turn in reversed(turns_of(self.history)):
+            fitted = [await fit(message, conversation) for message in turn]
+            if (room := room - sum(await conversation.cost(fitted))) < 0 and kept:
+                break
+            kept = fitted + kept
+        return kept
 
     async def attach_beside(self, other: "Chat", head: System) -> None:
         """Start empty, with the model that `other` has."""
@@ -85,29 +112,25 @@ class Chat:
         """Store the message whole, and return it as the model holds it."""
         held = await fit(message, self.conversation)
         await self.conversation.append(held)
-        try:
-            self.stored[self.store.add(self.id, message)] = message
-        except BaseException:
-            await self.conversation.replace(self.conversation.messages[:-1])
-            raise
+        self.recorder.add(message)
         return held
 
     async def close_calls(self, reason: str) -> None:
         """Give each call that has no result a failed one."""
+        for result in self._missing_results(reason):
+            await self.append(result)
+
+    def _missing_results(self, reason: str) -> list[Result]:
         turn = self.last_turn
         calls = [call for message in turn if isinstance(message, Reply) for call in message.calls]
-        for call in calls[sum(isinstance(message, Result) for message in turn) :]:
-            await self.append(Result(call, ok=False, content=reason))
+        answered = sum(isinstance(message, Result) for message in turn)
+        return [Result(call, ok=False, content=reason) for call in calls[answered:]]
 
-    async def take_back(self) -> None:
-        """Remove the last turn."""
-        count = len(self.last_turn)
-        numbers = list(self.stored)[len(self.stored) - count :]
-        self.store.remove(numbers)
-        for number in numbers:
-            del self.stored[number]
-        held = self.conversation.messages
+    async def take_back(self, *, keep: bool = False) -> None:
+        """Remove the last turn. With `keep`, the store holds on to it as a replaced one."""
+        count, held = len(self.last_turn), self.conversation.messages
         await self.conversation.replace(held[: max(1, len(held) - count)])
+        self.recorder.cut(len(self.recorder.messages) - count, keep=keep)
         self.save_context()
 
     async def show_in_head(self, definitions: Sequence[Definition]) -> None:
@@ -117,9 +140,11 @@ class Chat:
         await self.conversation.replace([replace(head, definitions=tuple(definitions)), *rest])
 
     def save_context(self) -> None:
-        if self.stored:
-            context = Context(max(self.stored), list(self.conversation.messages))
-            self.store.save_context(self.id, context, self.conversation.snapshot())
+        numbers = self.recorder.numbers
+        if numbers and len(numbers) == len(self.recorder.messages):
+            context = Context(numbers[-1], list(self.conversation.messages))
+            with suppress(StoreError):  # the messages are enough to make it again
+                self.store.save_context(self.id, context, self.conversation.snapshot())
 
 
 def turns_of(messages: Sequence[Message]) -> list[list[Message]]:

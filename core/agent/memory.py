@@ -1,6 +1,7 @@
 """Bringing back what left the context: by itself when a request is about it, or through `recall`."""
 
 import asyncio
+from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import date
 
@@ -64,7 +65,8 @@ class Memory:
         return "\n".join(each.note for each in found[:4]) or "Nothing about that was found."
 
     def _is_statement(self, passage: Passage) -> bool:
-        following = self._chat.stored.get(passage.message_id + 1)
+        after = bisect_right(self._chat.recorder.numbers, passage.message_id)
+        following = next(iter(self._chat.recorder.messages[after : after + 1]), None)
         return passage.role == "user" and not (isinstance(following, Reply) and following.calls)
 
     def _moved(self) -> list[Passage]:
@@ -79,13 +81,14 @@ class Memory:
         chat, words = self._chat, keywords(query[:2000])
         if not words:
             return []
-        first_held = next(iter(list(chat.stored)[chat.moved :]), max(chat.stored, default=0) + 1)
+        stored = chat.stored
+        first_held = next(iter(list(stored)[chat.moved :]), max(stored, default=0) + 1)
         by_word = chat.store.search(
             words, chat.id, before=first_held, others=other_chats, limit=KEYWORD_CANDIDATES
         )
         embedded = [passage for passage in self._moved() if passage.text in self._vectors]
         undated = [
-            Passage(each.message_id, 0, each.role, each.text) if each.message_id in chat.stored else each
+            Passage(each.message_id, 0, each.role, each.text) if each.message_id in stored else each
             for each in by_word
         ]
         candidates = list({passage.text: passage for passage in (*embedded, *undated)}.values())

@@ -183,6 +183,7 @@ class Turn:
                 event = Text("\n\n" + delta)
             self._unsaved += delta
             self._said.append(event.delta)
+            self._chat.recorder.stream(self._unsaved)
         self._emit(event)
 
     def _end(self) -> TurnEnd:

@@ -1,36 +1,30 @@
-"""Chats in SQLite. A message is committed as it is added, so a crash loses none."""
+"""Chats in SQLite. Rows are added and removed only at a chat's end, so its last id stands for all of it."""
 
+import glob
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
 import apsw
 import msgspec
 from msgspec import Struct
 
-from pegboard.core.errors import StoreError
-from pegboard.core.files import DISK_HINT
+from pegboard.core.chats import finding
+from pegboard.core.chats.database import Database
+from pegboard.core.chats.finding import Passage as Passage
+from pegboard.core.chats.finding import Summary as Summary
+from pegboard.core.config import Folders
+from pegboard.core.errors import PegboardError
 from pegboard.core.messages import Message, Reply, Result, User
+from pegboard.core.text import one_line, well_formed
 
-# Step N takes a store from version N to N + 1. Released steps never change.
-MIGRATIONS = (
-    """
-    CREATE TABLE IF NOT EXISTS chats (
-        id TEXT PRIMARY KEY, started REAL NOT NULL, updated REAL NOT NULL, context BLOB, ledger BLOB
-    );
-    CREATE TABLE IF NOT EXISTS messages (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE,
-        written REAL NOT NULL, body TEXT NOT NULL
-    );
-    CREATE INDEX IF NOT EXISTS messages_by_chat ON messages (chat);
-    CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(text, tokenize='porter unicode61');
-    CREATE TRIGGER IF NOT EXISTS forget AFTER DELETE ON messages
-    BEGIN DELETE FROM passages WHERE rowid = old.id; END;
-    """,
-)
+NEW_CHAT = "new"  # stands where an id would
+LONGEST_TITLE = 200
 _message: msgspec.json.Decoder[Message] = msgspec.json.Decoder(Message)
+_LIST_HINT = "`pegboard chats list` shows them."
 
 
 class Context(Struct, frozen=True):
@@ -40,36 +34,32 @@ class Context(Struct, frozen=True):
     messages: list[Message]
 
 
-class Passage(Struct, frozen=True):
-    """A piece of a message, found by its words."""
+class Change(Struct, frozen=True):
+    """A new end for a chat."""
 
-    message_id: int
-    written: float
-    role: str
-    text: str
+    expected: int  # the id of its last message, or 0
+    after: int  # the last message that stays
+    added: Sequence[Message]
+    settled: int | None = None
+    replaced: Sequence[Sequence[Message]] = ()
+    parent: str | None = None
 
 
 class ChatStore:
-    def __init__(self, path: Path | None) -> None:
-        """With no path, chats last as long as the process."""
+    def __init__(self, path: Path | None, states: Path | None = None) -> None:
+        """With no path, chats last as long as the process. `states` holds the model's saved states."""
         self.path = path
-        with self._mapped_errors():
-            if path and not path.exists():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.touch(mode=0o600)
-            self._db = apsw.Connection(str(path or ":memory:"))
-            self._db.set_busy_timeout(5000)
-            version = self._db.pragma("user_version")
-            if version > len(MIGRATIONS):
-                raise StoreError(f"{path} is from a newer version of Pegboard.", "Upgrade Pegboard.")
-            self._db.pragma("journal_mode", "wal")
-            self._db.pragma("synchronous", "normal")
-            self._db.pragma("foreign_keys", True)
-            for number, step in enumerate(MIGRATIONS[version:], version + 1):
-                with self._writing():
-                    self._db.execute(f"{step} PRAGMA user_version = {number};")
+        self.overdue: set[Callable[[], object]] = set()  # saves that failed, to be tried again
+        self._states = states
+        self._db = Database(path, _index_all)
+
+    @classmethod
+    def of(cls, folders: Folders) -> Self:
+        return cls(folders.data / "chats.sqlite", folders.cache / "states")
 
     def close(self) -> None:
+        for save in list(self.overdue):
+            save()
         self._db.close()
 
     @staticmethod
@@ -77,79 +67,125 @@ class ChatStore:
         return uuid.uuid4().hex[:12]
 
     def latest(self) -> str | None:
-        with self._mapped_errors():
-            found: str | None = self._db.execute("SELECT chat FROM messages ORDER BY id DESC LIMIT 1").get
-            return found
+        return self._db.read(lambda db: db.execute("SELECT chat FROM messages ORDER BY id DESC LIMIT 1").get)
 
-    def messages(self, chat: str) -> dict[int, Message]:
-        with self._mapped_errors():
-            rows = self._db.execute("SELECT id, body FROM messages WHERE chat = ? ORDER BY id", (chat,))
-            return {number: _message.decode(body) for number, body in rows}
+    def has(self, chat: str) -> bool:
+        return bool(self._db.read(lambda db: _last(db, chat)))
 
-    def add(self, chat: str, message: Message) -> int:
-        now = time.time()
-        with self._writing():
-            self._db.execute(
-                "INSERT INTO chats (id, started, updated) VALUES (?1, ?2, ?2) "
-                "ON CONFLICT DO UPDATE SET updated = ?2",
-                (chat, now),
-            )
-            body = msgspec.json.encode(message).decode()
-            self._db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", (chat, now, body))
-            number = self._db.last_insert_rowid()
-            self._db.execute("INSERT INTO passages (rowid, text) VALUES (?, ?)", (number, text_of(message)))
-        return number
+    def find(self, start: str | None) -> str:
+        """The chat whose id starts so, or with None the latest."""
+        if start is None:
+            if latest := self.latest():
+                return latest
+            raise PegboardError("There is no chat yet.", "Start one with `pegboard`.")
+        wanted = well_formed(start).strip().lower()
+        found = [each.id for each in self.summaries() if wanted and each.id.startswith(wanted)]
+        if len(found) == 1 or wanted in found:
+            return min(found, key=len)
+        count = f"{len(found)} chats have" if found else "No chat has"
+        raise PegboardError(f'{count} an id that starts with "{one_line(start, 40)}".', _LIST_HINT)
 
-    def remove(self, message_ids: Sequence[int]) -> None:
-        with self._writing():
-            self._db.executemany("DELETE FROM messages WHERE id = ?", [(number,) for number in message_ids])
+    def summaries(self, query: str = "") -> list[Summary]:
+        """The latest first. With a query, those whose title or messages hold all its words."""
+        return self._db.read(lambda db: finding.matching(db, query))
 
-    def context(self, chat: str) -> tuple[Context | None, bytes | None]:
-        """The saved context and its ledger of tokens."""
-        with self._mapped_errors():
-            row = self._db.execute("SELECT context, ledger FROM chats WHERE id = ?", (chat,)).fetchone()
-            return (msgspec.json.decode(row[0], type=Context), row[1]) if row and row[0] else (None, None)
-
-    def save_context(self, chat: str, context: Context, ledger: bytes) -> None:
-        with self._writing():
-            values = (msgspec.json.encode(context), ledger, chat)
-            self._db.execute("UPDATE chats SET context = ?, ledger = ? WHERE id = ?", values)
+    def summary(self, chat: str) -> Summary:
+        return self._db.read(lambda db: _summary(db, chat))
 
     def search(
         self, words: Sequence[str], chat: str, *, before: int, others: bool, limit: int
     ) -> list[Passage]:
         """Among this chat's messages before the given one and, with `others`, all other chats."""
-        if not words:
-            return []
-        match = " OR ".join('"{}"'.format(word.replace('"', '""')) for word in words)
-        with self._mapped_errors():
-            rows = self._db.execute(
-                "SELECT id, written, body ->> 'role', snippet(passages, 0, '', '', '…', 60) "
-                "FROM passages JOIN messages ON id = passages.rowid "
-                "WHERE passages MATCH ? AND iif(chat = ?, id < ?, ?) ORDER BY rank LIMIT ?",
-                (match, chat, before, others, limit),
-            )
-            return [Passage(*row) for row in rows]
+        return self._db.read(lambda db: finding.passages(db, words, chat, before, others, limit))
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        with self._mapped_errors():
-            self._db.execute("BEGIN IMMEDIATE")
-            try:
-                yield
-                self._db.execute("COMMIT")
-            finally:
-                if self._db.in_transaction:
-                    self._db.execute("ROLLBACK")
+    def messages(self, chat: str) -> dict[int, Message]:
+        return self.load(chat)[0]
 
-    @contextmanager
-    def _mapped_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (apsw.CorruptError, apsw.NotADBError, msgspec.DecodeError) as error:
-            raise StoreError(f"{self.path} is damaged.", "Move it away, and a new one is started.") from error
-        except (OSError, apsw.Error) as error:
-            raise StoreError(f"Could not use {self.path}: {error}.", DISK_HINT) from error
+    def load(self, chat: str) -> tuple[dict[int, Message], int | None]:
+        """The messages by id and, if the last turn is unfinished, how many come before it."""
+        settled = "SELECT settled FROM labels WHERE chat = ?"
+        return self._db.read(lambda db: (_messages(db, chat), db.execute(settled, (chat,)).get))
+
+    def replaced(self, chat: str) -> list[list[Message]]:
+        """The turns that a retry or an edit took the place of."""
+        query = "SELECT messages FROM replaced WHERE chat = ? ORDER BY id"
+        return self._db.read(
+            lambda db: [msgspec.json.decode(row[0], type=list[Message]) for row in db.execute(query, (chat,))]
+        )
+
+    def add(self, chat: str, message: Message) -> int:
+        return self._db.write(lambda db: _add(db, chat, [message]))[0]
+
+    def remove(self, message_ids: Sequence[int]) -> None:
+        rows = [(number,) for number in message_ids]
+        self._db.write(lambda db: db.executemany("DELETE FROM messages WHERE id = ?", rows))
+
+    def apply(self, chat: str, change: Change) -> list[int] | None:
+        """The ids of the added messages, or None if someone else has changed the chat."""
+
+        def work(db: apsw.Connection) -> list[int] | None:
+            if _last(db, chat) != change.expected:
+                return None
+            db.execute("DELETE FROM messages WHERE chat = ? AND id > ?", (chat, change.after))
+            numbers = _add(db, chat, change.added)
+            _label(db, chat, "settled", change.settled)
+            if change.parent:
+                _descend(db, chat, change.parent)
+            turns = [(chat, msgspec.json.encode(turn).decode()) for turn in change.replaced]
+            db.executemany("INSERT INTO replaced VALUES (NULL, ?, ?)", turns)
+            return numbers
+
+        return self._db.write(work)
+
+    def context(self, chat: str) -> tuple[Context | None, bytes | None]:
+        """The saved context and its ledger of tokens."""
+        query = "SELECT context, ledger FROM chats WHERE id = ? AND context NOT NULL"
+        if row := self._db.read(lambda db: db.execute(query, (chat,)).get):
+            with suppress(msgspec.DecodeError):  # the messages are enough to make one again
+                return msgspec.json.decode(row[0], type=Context), row[1]
+        return None, None
+
+    def save_context(self, chat: str, context: Context, ledger: bytes) -> None:
+        update = "UPDATE chats SET context = ?, ledger = ? WHERE id = ?"
+        self._db.write(lambda db: db.execute(update, (msgspec.json.encode(context), ledger, chat)))
+
+    def rename(self, chat: str, title: str) -> None:
+        """An empty title brings back the start of the first request."""
+        title = " ".join(well_formed(title).split())
+        if len(title) > LONGEST_TITLE:
+            raise PegboardError(f"A title has at most {LONGEST_TITLE} characters.", "Shorten it.")
+        self._db.write(lambda db: _label(db, _summary(db, chat).id, "title", title or None))
+
+    def branch(self, chat: str, before_last: int = 0) -> str:
+        """Copy a chat without its last turns, and return the copy's id."""
+        self.summary(chat)
+        stored, copy = self.messages(chat), self.new_id()
+        messages = list(stored.values())
+        starts = [at for at, message in enumerate(messages) if isinstance(message, User)]
+        if not 0 <= before_last < max(len(starts), 1):
+            hint = f"Leave out 0 to {len(starts) - 1} turns, or start a new chat."
+            raise PegboardError("A branch keeps at least the first turn.", hint)
+        kept = messages[: starts[-before_last]] if before_last else messages
+        numbers = self.apply(copy, Change(0, 0, kept, parent=chat))
+        context, ledger = self.context(chat)
+        if numbers and context and context.last == max(stored):
+            held = context.messages[: max(len(context.messages) - len(messages) + len(kept), 0)]
+            if len(held) > 1:
+                self.save_context(copy, Context(numbers[-1], held), ledger or b"")
+        return copy
+
+    def delete(self, *chats: str) -> None:
+        """With the model's saved states of them, which hold their words too."""
+        for chat in chats:  # first, as it frees room on a full disk
+            states = self._states.glob(f"{glob.escape(chat)}.*.state") if self._states else ()
+            for path in filter(None, (*states, self.lock_file(chat))):
+                with suppress(OSError):
+                    path.unlink()
+        self._db.write(lambda db: db.executemany("DELETE FROM chats WHERE id = ?", [(c,) for c in chats]))
+        self._db.scrub()
+
+    def lock_file(self, chat: str) -> Path | None:
+        return self.path.with_name("turns") / f"{chat}.lock" if self.path else None
 
 
 def text_of(message: Message) -> str:
@@ -161,3 +197,49 @@ def text_of(message: Message) -> str:
         case Result():
             return message.summary or message.content
     return ""
+
+
+def _summary(db: apsw.Connection, chat: str) -> Summary:
+    if found := finding.summaries(db, chat):
+        return found[0]
+    raise PegboardError("This chat is not stored.", "A chat is stored from its first request.")
+
+
+def _last(db: apsw.Connection, chat: str) -> int:
+    return db.execute("SELECT max(id) FROM messages WHERE chat = ?", (chat,)).get or 0
+
+
+def _messages(db: apsw.Connection, chat: str) -> dict[int, Message]:
+    rows = db.execute("SELECT id, body FROM messages WHERE chat = ? ORDER BY id", (chat,))
+    return {number: _message.decode(body) for number, body in rows}
+
+
+def _add(db: apsw.Connection, chat: str, messages: Sequence[Message]) -> list[int]:
+    now, numbers = time.time(), []
+    db.execute("INSERT OR IGNORE INTO chats (id, started, updated) VALUES (?1, ?2, ?2)", (chat, now))
+    for message in messages:
+        body = msgspec.json.encode(message).decode()
+        db.execute("INSERT INTO messages VALUES (NULL, ?, ?, ?)", (chat, now, body))
+        numbers.append(db.last_insert_rowid())
+        _index(db, numbers[-1], message)
+    return numbers
+
+
+def _label(db: apsw.Connection, chat: str, column: str, value: str | int | None) -> None:
+    upsert = f"INSERT INTO labels (chat, {column}) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET {column} = ?2"
+    db.execute(upsert, (chat, value))
+
+
+def _descend(db: apsw.Connection, chat: str, parent: str) -> None:
+    for source in finding.summaries(db, parent):
+        _label(db, chat, "title", source.title.removesuffix(" (branch)") + " (branch)")
+        _label(db, chat, "parent", parent)
+
+
+def _index(db: apsw.Connection, number: int, message: Message) -> None:
+    db.execute("INSERT INTO passages (rowid, text) VALUES (?, ?)", (number, text_of(message)))
+
+
+def _index_all(db: apsw.Connection) -> None:
+    for number, body in db.execute("SELECT id, body FROM messages"):
+        _index(db, number, _message.decode(body))

@@ -89,7 +89,7 @@ class States:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._make_room(size, replacing=path)
             # A state holds the chat's words, and mkstemp's files are for their owner alone.
-            descriptor, draft = tempfile.mkstemp(".state", "writing-", self._folder)
+            descriptor, draft = tempfile.mkstemp(".state", f"{path.stem}.writing-", self._folder)
             try:
                 with os.fdopen(descriptor, "wb") as file:
                     file.writelines([len(header).to_bytes(HEADER_BYTES), header, state.data])
