@@ -18,11 +18,10 @@ from pegboard.core.events import (
     ToolCall,
     ToolResult,
     TurnEnd,
-    to_json,
 )
 from pegboard.core.text import one_line
-from pegboard.tui.cli.options import continue_option, json_option, with_config
-from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.options import chat_to_resume, json_option, resume_options, with_config
+from pegboard.tui.cli.output import report, show, show_json
 from pegboard.tui.cli.session import run_with_events
 
 MAX_INPUT_BYTES = 8 << 20
@@ -30,17 +29,17 @@ MAX_INPUT_BYTES = 8 << 20
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1)
-@continue_option
+@resume_options
 @json_option
 @with_config("model", "plugins", "yes", "offline")
-def ask(config: Config, words: tuple[str, ...], resume: bool, as_json: bool) -> None:
+def ask(config: Config, words: tuple[str, ...], last: bool, chat: str | None, as_json: bool) -> None:
     """Run one turn and print the reply. Piped input is attached to it."""
+    resume = chat_to_resume(last, chat)
     text, attachment = " ".join(words), _piped_input()
     if not text.strip():
         text, attachment = attachment, ""
     if not text.strip():
         raise click.UsageError("Say what to ask, as TEXT or on standard input.")
-    resume = resume or click.get_current_context().find_root().params["resume"]
 
     async def run(on_side: Emit) -> bool:
         from pegboard.core.assistant import Assistant
@@ -75,7 +74,7 @@ def _piped_input() -> str:
 
 def _print_json(event: Event) -> None:
     if not isinstance(event, Progress | CatalogueChanged):
-        click.echo(to_json(event))
+        show_json(event)
 
 
 def _print_plainly(event: Event) -> None:

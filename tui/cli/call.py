@@ -8,11 +8,11 @@ import msgspec
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.events import Error, Event, Notice, ToolCall, ToolProgress, ToolResult, to_json
+from pegboard.core.events import Error, Event, Notice, ToolCall, ToolProgress, ToolResult
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments, Plugin, Tool
 from pegboard.tui.cli.options import json_option, with_config
-from pegboard.tui.cli.output import report, report_problems, show
+from pegboard.tui.cli.output import report, report_problems, show, show_json
 from pegboard.tui.cli.session import running
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def call(config: Config, tool_id: str, arguments: str, as_json: bool) -> None:
         ok = asyncio.run(_call(config, well_formed(tool_id), _parse(arguments), as_json))
     except PegboardError as error:
         if as_json:
-            _emit(Error(error.message, error.hint))
+            show_json(Error(error.message, error.hint))
         raise
     if not ok:
         raise SystemExit(1)
@@ -46,16 +46,12 @@ def _parse(text: str) -> Arguments:
         raise PegboardError(f"--args is not a JSON object: {error}.", hint) from error
 
 
-def _emit(event: Event) -> None:
-    click.echo(to_json(event))
-
-
 async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: bool) -> bool:
     def emit(event: Event) -> None:
         if isinstance(event, Notice):
             report(event.message, event.hint)
         elif isinstance(event, ToolProgress) and as_json:
-            _emit(event)
+            show_json(event)
 
     async with running(config, emit) as (catalogue, runner):
         if tool_id not in catalogue.tools:
@@ -63,14 +59,14 @@ async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: boo
             await runner.servers.list_new(patient=False, only=meant)
         tool = _find(catalogue, tool_id)
         if as_json:
-            _emit(ToolCall(tool.plugin, tool.name, arguments))
+            show_json(ToolCall(tool.plugin, tool.name, arguments))
         started = time.monotonic()
         outcome = await runner.run(tool, arguments)
         if as_json:
             result = ToolResult(
                 tool.plugin, tool.name, outcome.ok, outcome.content, time.monotonic() - started
             )
-            _emit(msgspec.structs.replace(result, summary=outcome.summary, display=outcome.display))
+            show_json(msgspec.structs.replace(result, summary=outcome.summary, display=outcome.display))
         elif outcome.ok:
             show(outcome.display or outcome.summary or outcome.content)
         if not outcome.ok:

@@ -9,9 +9,8 @@ from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, Notice, Progress
 from pegboard.core.text import one_line
-from pegboard.tui.cli.measuring import show_json
 from pegboard.tui.cli.options import json_option, with_config
-from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.output import report, show, show_json
 from pegboard.tui.cli.session import run_with_events
 
 if TYPE_CHECKING:

@@ -1,47 +1,100 @@
 """The `pegboard` command. With no subcommand it opens the chat."""
 
+import importlib
+import io
+import os
+import sys
+from typing import Any
+
 import click
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.tui.cli.ask import ask
-from pegboard.tui.cli.bench import bench
-from pegboard.tui.cli.call import call
-from pegboard.tui.cli.egress import egress
-from pegboard.tui.cli.evaluate import evaluate
-from pegboard.tui.cli.learned import learned
-from pegboard.tui.cli.models import models
-from pegboard.tui.cli.options import continue_option, with_config
+from pegboard.tui.cli import exits
+from pegboard.tui.cli.completion import complete_arguments
+from pegboard.tui.cli.options import chat_to_resume, remember, resume_options, shared_options
 from pegboard.tui.cli.output import report
-from pegboard.tui.cli.plugins import plugins
-from pegboard.tui.cli.search import search
+
+# Each is the function of that name in the module of that name, which is imported only when needed.
+SUBCOMMANDS = {
+    "ask": "ask",
+    "bench": "bench",
+    "call": "call",
+    "completion": "completion",
+    "egress": "egress",
+    "eval": "evaluate",
+    "learned": "learned",
+    "models": "models",
+    "plugins": "plugins",
+    "search": "search",
+}
 
 
-@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
-@continue_option
-@with_config("model", "plugins", "yes", "offline")
-def pegboard(config: Config, resume: bool) -> None:
-    """Chat with a local model that is handed only the tools it needs."""
+class _Root(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if not (name := SUBCOMMANDS.get(cmd_name)):
+            return None
+        command: click.Command = getattr(importlib.import_module(f"pegboard.tui.cli.{name}"), name)
+        complete_arguments(command, cmd_name)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand:
+            if " " in args[0].strip():
+                raise click.UsageError("To ask something, use `pegboard ask TEXT`.", ctx) from None
+            raise click.NoSuchCommand(args[0], possibilities=SUBCOMMANDS, ctx=ctx) from None
+
+    # Click would give Ctrl+C and a closed pipe the exit code of a failure.
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with exits.quiet_exit():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with exits.quiet_exit():
+            return super().invoke(ctx)
+
+
+@click.group(cls=_Root, invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@resume_options
+@shared_options("model", "plugins", "yes", "offline")
+@click.version_option(package_name="pegboard", prog_name="pegboard", message="%(prog)s %(version)s")
+def pegboard(last: bool, chat: str | None, **options: Any) -> None:
+    """Chat with a local model that is handed only the tools it needs.
+
+    With no COMMAND, open the chat. These options count for a COMMAND too.
+    """
+    given = remember(options)
     if click.get_current_context().invoked_subcommand is None:
-        from pegboard.tui.app import PegboardApp
-
-        PegboardApp(config, resume=resume).run()
+        _open_chat(Config.load(**given), chat_to_resume(last, chat))
 
 
-pegboard.add_command(call)
-pegboard.add_command(ask)
-pegboard.add_command(search)
-pegboard.add_command(models)
-pegboard.add_command(plugins)
-pegboard.add_command(bench)
-pegboard.add_command(evaluate)
-pegboard.add_command(learned)
-pegboard.add_command(egress)
+def _open_chat(config: Config, resume: bool | str) -> None:
+    if not (os.isatty(0) and os.isatty(2)):  # Textual draws on standard error
+        raise click.UsageError("The chat needs a terminal. In a script or a pipe, use `pegboard ask TEXT`.")
+    import asyncio
+
+    from pegboard.tui.app import PegboardApp
+
+    app = PegboardApp(config, resume=resume)
+    asyncio.run(app.run_async())
+    if app.return_code:
+        raise SystemExit(exits.FAILED)
 
 
 def main() -> None:
+    exits.stop_on_signals()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a pipe on Windows would get a legacy code page
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        pegboard()
+        pegboard(prog_name="pegboard", windows_expand_args=False)  # a request's ? and * are not patterns
     except PegboardError as error:
         report(error.message, error.hint)
-        raise SystemExit(1) from None
+        raise SystemExit(exits.FAILED) from None

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import click
-import msgspec
 
 from pegboard.tui.cli.output import show
+from pegboard.tui.cli.output import show_json as show_json
 
 SUITE = click.Path(exists=True, file_okay=False, path_type=Path)
 tools_option = click.option(
@@ -15,7 +15,7 @@ tools_option = click.option(
     "tool_files",
     multiple=True,
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Add the tools of this tools.json or tools.json.gz. Repeatable.",
+    help="Add the tools of this tools.json, tools.json.gz or OpenAPI document. Repeatable.",
 )
 
 
@@ -27,10 +27,6 @@ def comma_separated(kind: click.ParamType[Any]) -> Any:
         return list(dict.fromkeys(kind.convert(part.strip(), option, context) for part in parts))
 
     return split
-
-
-def show_json(value: object) -> None:
-    click.echo(msgspec.json.encode(value))
 
 
 def show_table(rows: Sequence[Sequence[str]]) -> None:

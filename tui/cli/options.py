@@ -8,17 +8,23 @@ from typing import Any
 import click
 
 from pegboard.core.config import Config
+from pegboard.tui.cli.completion import Name, chat_models, chats
 
 Command = Callable[..., None]
 
-continue_option = click.option("-c", "--continue", "resume", is_flag=True, help="Continue the last chat.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 
 _SHARED = {
-    "model": click.option("--model", metavar="NAME|PATH", help="A listed model, or a GGUF file."),
+    "model": click.option(
+        "--model",
+        metavar="MODEL",
+        type=Name(chat_models, or_file=True),
+        help="A listed name, hf:owner/repo:quant, or a GGUF file.",
+    ),
     "plugins": click.option(
         "--plugins",
         multiple=True,
+        metavar="DIR",
         type=click.Path(exists=True, file_okay=False, path_type=Path),
         help="Use this folder instead of the bundled plugins and yours. Repeatable.",
     ),
@@ -27,20 +33,47 @@ _SHARED = {
 }
 
 
+def resume_options(command: Command) -> Command:
+    """Pass `last` and `chat` on to `chat_to_resume`."""
+    last = click.option("-c", "--continue", "last", is_flag=True, help="Continue the last chat.")
+    chat = click.option("--chat", metavar="ID", type=Name(chats), help="Continue this one of `chats list`.")
+    return last(chat(command))
+
+
+def chat_to_resume(last: bool, chat: str | None) -> bool | str:
+    before = click.get_current_context().find_root().params
+    last, chat = last or before["last"], before["chat"] if chat is None else chat
+    if chat is not None and not chat.strip():  # an unset shell variable would start a new chat unnoticed
+        raise click.UsageError("--chat needs an id. `pegboard chats list` shows them.")
+    if last and chat:
+        raise click.UsageError("Give either -c or --chat.")
+    return chat or last
+
+
+def shared_options(*names: str) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for name in reversed(names):
+            command = _SHARED[name](command)
+        return command
+
+    return decorate
+
+
+def remember(options: dict[str, Any]) -> dict[str, Any]:
+    """The shared options given so far: those before the subcommand count too."""
+    given: dict[str, Any] = click.get_current_context().meta.setdefault("pegboard.options", {})
+    given.update({name: value for name, value in options.items() if value})
+    return given
+
+
 def with_config(*names: str) -> Callable[[Command], Command]:
     """Give a command the named options, and call it with the resulting `Config` first."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def run(**parameters: Any) -> None:
-            # Options given before the subcommand count too.
-            given = click.get_current_context().meta.setdefault("pegboard.options", {})
-            given.update({name: value for name in names if (value := parameters.pop(name))})
-            command(Config.load(**given), **parameters)
+            command(Config.load(**remember({name: parameters.pop(name) for name in names})), **parameters)
 
-        decorated: Command = run
-        for name in reversed(names):
-            decorated = _SHARED[name](decorated)
-        return decorated
+        return shared_options(*names)(run)
 
     return decorate

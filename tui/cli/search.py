@@ -8,10 +8,11 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core.config import Config
-from pegboard.core.events import Error, to_json
+from pegboard.core.events import Error
 from pegboard.core.text import one_line, well_formed
+from pegboard.tui.cli.exits import interruptible
 from pegboard.tui.cli.options import with_config
-from pegboard.tui.cli.output import report, show
+from pegboard.tui.cli.output import report, show, show_json
 from pegboard.tui.cli.session import run_with_events
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ async def _rank_lines(toolbox: "Toolbox") -> bool:
     from pegboard.core.retrieval.ranking import Said
 
     ok = True
-    for number, data in enumerate(sys.stdin.buffer, 1):
+    for number, data in enumerate(iter(_next_line, b""), 1):
         if not (text := data.decode("utf-8-sig", errors="replace").strip()):
             continue
         try:
@@ -86,7 +87,7 @@ async def _rank_lines(toolbox: "Toolbox") -> bool:
                 Error(f"Line {number}: {error}.", 'Each line is like {"query": "time in Oslo"}.'),
             )
             report(problem.message, problem.hint)
-            click.echo(to_json(problem))
+            show_json(problem)
             continue
         earlier = [_Earlier(content=each) if isinstance(each, str) else each for each in line.history or ()]
         history = [
@@ -95,8 +96,13 @@ async def _rank_lines(toolbox: "Toolbox") -> bool:
             if each.content and each.role.lower() in ("user", "assistant")
         ]
         ranking = await toolbox.rank(line.query, history)
-        click.echo(msgspec.json.encode({"ranked": _items(ranking.hits), "offered": _items(ranking.offered)}))
+        show_json({"ranked": _items(ranking.hits), "offered": _items(ranking.offered)})
     return ok
+
+
+def _next_line() -> bytes:
+    with interruptible():
+        return sys.stdin.buffer.readline()
 
 
 def _items(hits: "list[Hit]") -> list[dict[str, object]]:
