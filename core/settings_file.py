@@ -109,7 +109,8 @@ def _table_mistakes(
             msgspec.convert(value, fields[key].type)
         except msgspec.ValidationError as error:
             yield from _value_mistakes(value, inspect.type_info(fields[key].type), place, top)
-            yield f"`{place}`: {str(error).replace(' | null', '')}.", _form(fields[key].type, key)
+            hint = _form(fields[key].type, key) if str(error).startswith("Expected") else "Correct it."
+            yield f"`{place}`: {str(error).replace(' | null', '')}.", hint
     for field in fields.values():
         if field.required and field.name not in table:
             yield f"`{within}{field.name}` is missing.", "Add it."

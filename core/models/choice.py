@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import hashlib
 import itertools
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from pegboard.core.config import Config
+from pegboard.core.config import Config, Settings
 from pegboard.core.errors import ModelError, StoreError
 from pegboard.core.events import Emit, Notice
 from pegboard.core.models.errors import RefusedError, UnreachableError
@@ -25,7 +25,9 @@ from pegboard.core.models.registry import (
     Profile,
     registry,
 )
+from pegboard.core.models.sizes import download_size
 from pegboard.core.models.store import VERSION, Record, Slot, read_record, starts_as_gguf, write_record
+from pegboard.core.settings_file import suggestion
 
 CHOICE_FILE = "choice.json"
 
@@ -53,18 +55,30 @@ class Choice(Record, frozen=True):
 
 
 async def chat_model(config: Config, emit: Emit) -> ChatModel:
+    """The chosen model, fetched if need be, with the user's settings in its profile."""
     entry: ChatEntry | None
     if not (named := config.settings.model):
-        entry = await _first_available(_candidates(config), config, emit)
-    elif entry := registry().chat.get(named.strip().lower()):
+        entry = await _first_available(candidates(config), config, emit)
+    elif entry := registry(config).chat_entry(named):
         await _ensure(entry, config, emit)
     else:
-        return _own_file(named)
-    return ChatModel(entry.name, Slot(config.folders.models, entry).folder / GGUF, entry.profile)
+        return own_file(named, config)
+    path = Slot(config.folders.models, entry).folder / GGUF
+    return ChatModel(entry.name, path, tuned(entry.name, entry.profile, config.settings))
+
+
+def tuned(name: str, profile: Profile, settings: Settings) -> Profile:
+    own = next((each for key, each in settings.models.items() if key.lower() == name.lower()), None)
+    sampling = replace(profile.sampling, **_given(settings.sampling))
+    return replace(profile, sampling=sampling, **(_given(own) if own else {}))
+
+
+def _given(settings: Struct) -> dict[str, Any]:
+    return {key: value for key, value in asdict(settings).items() if value is not None}
 
 
 async def embedding_model(config: Config, emit: Emit) -> EmbeddingModel:
-    entry = _embedder(config)
+    entry = embedder_entry(config)
     await _ensure(entry, config, emit)
     slot = Slot(config.folders.models, entry)
     receipt = slot.receipt()
@@ -80,38 +94,52 @@ async def pull(name: str | None, config: Config, emit: Emit) -> list[Entry]:
     With no name that is done for the embedder and the chat model, trying the default again.
     """
     if name:
-        if not (entry := registry().entries.get(name.strip().lower())):
-            raise _unknown(f"No model is named {name}.", registry().entries)
-        await _ensure(entry, config, emit, repair=True)
+        await fetch_entry(entry := entry_named(name, config), config, emit)
         return [entry]
-    embedder = await pull(_embedder(config).name, config, emit)
+    embedder = await pull(embedder_entry(config).name, config, emit)
     if not (named := config.settings.model):
-        return [*embedder, await _first_available(registry().preferred, config, emit, repair=True)]
-    if named.strip().lower() in registry().chat:
+        return [*embedder, await _first_available(registry(config).preferred, config, emit, repair=True)]
+    if registry(config).chat_entry(named):
         return [*embedder, *await pull(named, config, emit)]
-    _own_file(named)
+    own_file(named, config)
     return embedder
+
+
+async def fetch_entry(entry: Entry, config: Config, emit: Emit) -> None:
+    await _ensure(entry, config, emit, repair=True)
+
+
+def entry_named(name: str, config: Config) -> Entry:
+    listed = registry(config)
+    if entry := listed.chat_entry(name) or listed.embedders.get(name.strip().lower()):
+        return entry
+    raise ModelError(f"No model is named {name}.", suggestion(name, listed.entries))
+
+
+def chosen_entry(config: Config) -> ChatEntry | None:
+    """The model that a chat would try first. None where the settings name a file."""
+    named = config.settings.model
+    return registry(config).chat_entry(named) if named else candidates(config)[0]
 
 
 def names_in_use(config: Config) -> set[str]:
     """The chat model and the embedder that a chat would start with."""
-    chat = config.settings.model or _candidates(config)[0].name
-    return {name.strip().lower() for name in (chat, config.settings.embedder or registry().default_embedder)}
+    embedder = config.settings.embedder or registry(config).default_embedder
+    return {embedder.strip().lower(), *([chat.name] if (chat := chosen_entry(config)) else [])}
 
 
-def _embedder(config: Config) -> EmbedderEntry:
-    name = config.settings.embedder or registry().default_embedder
-    if entry := registry().embedders.get(name.strip().lower()):
+def embedder_entry(config: Config) -> EmbedderEntry:
+    listed = registry(config)
+    name = config.settings.embedder or listed.default_embedder
+    if entry := listed.embedders.get(name.strip().lower()):
         return entry
-    raise _unknown(f"No embedder is named {name}.", registry().embedders)
+    raise ModelError(f"No embedder is named {name}.", suggestion(name, listed.embedders))
 
 
-def _unknown(message: str, names: Iterable[str]) -> ModelError:
-    return ModelError(message, f"Choose one of: {', '.join(names)}.")
-
-
-def _own_file(named: str) -> ChatModel:
-    hint = f"Give the path of a .gguf file, or one of: {', '.join(registry().chat)}."
+def own_file(named: str, config: Config) -> ChatModel:
+    hint = (
+        f"{suggestion(named, registry(config).chat)} A .gguf file's path or hf:owner/repo:quant will also do."
+    )
     try:
         path = Path(named).expanduser().absolute()
         if not path.exists():
@@ -120,51 +148,54 @@ def _own_file(named: str) -> ChatModel:
             raise ModelError(f"{path} is not a GGUF file.", hint)
     except (OSError, RuntimeError) as error:
         raise ModelError(f"Could not read {named}: {error}.", hint) from error
-    return ChatModel(path.stem, path, Profile())
+    return ChatModel(path.stem, path, tuned(path.stem, Profile(), config.settings))
 
 
-def _is_ready(entry: Entry, config: Config) -> bool:
+def is_ready(entry: Entry, config: Config) -> bool:
     return Slot(config.folders.models, entry).state() == "ready"
 
 
-def _candidates(config: Config) -> list[ChatEntry]:
+def candidates(config: Config) -> list[ChatEntry]:
     """The default and its fallbacks, less those that were refused before and are still absent."""
-    preferred = registry().preferred
+    preferred = registry(config).preferred
     choice = read_record(config.folders.models / CHOICE_FILE, Choice)
     start = next((at for at, entry in enumerate(preferred) if choice and entry.name == choice.model), 0)
-    return [entry for at, entry in enumerate(preferred) if at >= start or _is_ready(entry, config)]
+    return [entry for at, entry in enumerate(preferred) if at >= start or is_ready(entry, config)]
 
 
 async def _first_available(
-    candidates: list[ChatEntry], config: Config, emit: Emit, *, repair: bool = False
+    chain: list[ChatEntry], config: Config, emit: Emit, *, repair: bool = False
 ) -> ChatEntry:
     try:
-        entry = await _first_served(candidates, config, emit, repair)
+        entry = await _first_served(chain, config, emit, repair)
     except UnreachableError as error:
         # This says nothing about what the hub serves, so it is not remembered.
-        spares = (*candidates, *registry().chat.values())
-        if repair or not (spare := next((other for other in spares if _is_ready(other, config)), None)):
+        spares = (*chain, *registry(config).chat.values())
+        if repair or not (spare := next((other for other in spares if is_ready(other, config)), None)):
             raise
         emit(Notice(error.message, f"Using {spare.name}, which is already here."))
         return spare
-    if repair or entry is not candidates[0]:
-        _remember(entry, config)
+    if repair or entry is not chain[0]:
+        remember(entry, config)
     return entry
 
 
-async def _first_served(candidates: list[ChatEntry], config: Config, emit: Emit, repair: bool) -> ChatEntry:
-    for entry, following in itertools.pairwise(candidates):
+async def _first_served(chain: list[ChatEntry], config: Config, emit: Emit, repair: bool) -> ChatEntry:
+    for entry, following in itertools.pairwise(chain):
         try:
             await _ensure(entry, config, emit, repair=repair)
             return entry
         except RefusedError as refusal:
-            hint = f"Falling back to {following.name}. `pegboard models pull` tries the default again."
+            size = download_size(Slot(config.folders.models, following))
+            hint = (
+                f"Falling back to {following.name} ({size}). `pegboard models pull` tries the default again."
+            )
             emit(Notice(refusal.message, hint))
-    await _ensure(candidates[-1], config, emit, repair=repair)
-    return candidates[-1]
+    await _ensure(chain[-1], config, emit, repair=repair)
+    return chain[-1]
 
 
-def _remember(entry: ChatEntry, config: Config) -> None:
+def remember(entry: ChatEntry, config: Config) -> None:
     path = config.folders.models / CHOICE_FILE
     if read_record(path, Choice) != (choice := Choice(VERSION, entry.name)):  # refuses a newer version
         with contextlib.suppress(StoreError):  # forgetting costs one more request

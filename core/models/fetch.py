@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import shutil
 import sys
 import tempfile
@@ -16,6 +17,7 @@ from pegboard.core.errors import ModelError, StoreError
 from pegboard.core.events import Emit, Notice, Progress
 from pegboard.core.models import hub
 from pegboard.core.models.errors import RefusedError
+from pegboard.core.models.quants import file_of_quant
 from pegboard.core.models.registry import TOKENIZER, ChatEntry, Entry, Source
 from pegboard.core.models.store import Slot
 from pegboard.core.text import one_line
@@ -62,18 +64,19 @@ async def _locked(slot: Slot, emit: Emit) -> AsyncIterator[None]:
 
 async def _from_any_source(slot: Slot, emit: Emit) -> None:
     refusals = []
-    for source in slot.entry.sources:
+    for source, following in itertools.zip_longest(slot.entry.sources, slot.entry.sources[1:]):
         work = slot.work / source.repository.replace("/", "--")
         try:
             await _download(slot, source, work, emit)
         except RefusedError as refusal:
             refusals.append(refusal.message)
-            if source is not slot.entry.sources[-1]:
-                emit(Notice(f"{refusal.message}.", f"Trying another source of {slot.entry.name}."))
+            if following:
+                size = f" ({following.megabytes:,} MB)" if following.megabytes else ""
+                emit(Notice(f"{refusal.message}.", f"Trying another source of {slot.entry.name}{size}."))
             continue
         if source.convert:
             await _convert(slot.entry, source.convert, work, emit)
-        await asyncio.to_thread(slot.install, work, source.repository)
+        await asyncio.to_thread(slot.install, work, source)
         return
     raise RefusedError(
         f"Could not download {slot.entry.name}: {'; '.join(refusals)}.",
@@ -89,12 +92,24 @@ def _wanted(entry: Entry, source: Source) -> dict[str, str]:
     return {name: name for name in ("config.json", TOKENIZER, *template, "model.safetensors")}
 
 
+async def _described(server: hub.Hub, entry: Entry, source: Source) -> dict[str, hub.RemoteFile]:
+    if source.quant:
+        source = Source(source.repository, file_of_quant(await server.files(source.repository), source))
+    wanted = _wanted(entry, source)
+    return {name: await server.describe(source.repository, file) for name, file in wanted.items()}
+
+
+async def megabytes_on_hub(entry: Entry) -> int:
+    """Ask how large the download from the first source is."""
+    async with hub.connect() as server:
+        remotes = await _described(server, entry, entry.sources[0])
+    return max(1, round(sum(remote.size for remote in remotes.values()) / 1e6))
+
+
 async def _download(slot: Slot, source: Source, work: Path, emit: Emit) -> None:
     async with hub.connect() as server:
-        files = {
-            work / name: await server.describe(source.repository, file)
-            for name, file in _wanted(slot.entry, source).items()
-        }
+        remotes = await _described(server, slot.entry, source)
+        files = {work / name: remote for name, remote in remotes.items()}
         work.mkdir(parents=True, exist_ok=True)
         _discard_all_but(work, {*files, *(remote.partial(target) for target, remote in files.items())})
         total = sum(remote.size for remote in files.values())

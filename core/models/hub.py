@@ -11,6 +11,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 import httpx
+import msgspec
 from msgspec import Struct
 
 from pegboard.core.errors import ModelError
@@ -20,6 +21,7 @@ MAX_REDIRECTS = 10
 ATTEMPTS = 3  # in a row that bring no new byte
 RETRY_PAUSE_S = 1.0
 NETWORK_HINT = "Check the network and try again; a download resumes. HF_ENDPOINT names a mirror."
+NO_HUB_HINT = "Check that the network needs no sign-in, and that HF_ENDPOINT, if set, names a hub."
 
 
 class RemoteFile(Struct, frozen=True):
@@ -43,10 +45,28 @@ class RemoteFile(Struct, frozen=True):
             return hashlib.file_digest(file, lambda: digest).hexdigest() == self.checksum
 
 
+class _Sibling(Struct):
+    rfilename: str
+
+
+class _Listing(Struct):
+    siblings: list[_Sibling]
+
+
 class Hub:
     def __init__(self, client: httpx.AsyncClient, endpoint: str) -> None:
         self._client = client
         self._endpoint = endpoint
+
+    async def files(self, repository: str) -> list[str]:
+        url = f"{self._endpoint}/api/models/{quote(repository)}"
+        response = await self._client.get(url, follow_redirects=True)
+        _check(response, repository)
+        try:
+            return [each.rfilename for each in msgspec.json.decode(response.content, type=_Listing).siblings]
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            message = f"{response.url.host} gave no list of the files of {repository}."
+            raise UnreachableError(message, NO_HUB_HINT) from error
 
     async def describe(self, repository: str, file: str) -> RemoteFile:
         url = f"{self._endpoint}/{quote(repository)}/resolve/main/{quote(file)}"
@@ -72,7 +92,7 @@ class Hub:
         if not (size.isdecimal() and re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", checksum)):
             raise UnreachableError(
                 f"{request.url.host} gave no size and checksum for {file}, so it cannot be verified.",
-                "Check that the network needs no sign-in, and that HF_ENDPOINT, if set, names a hub.",
+                NO_HUB_HINT,
             )
         return RemoteFile(f"{repository}/{file}", url, int(size), checksum)
 

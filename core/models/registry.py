@@ -1,23 +1,34 @@
-"""The models listed in `models.toml`."""
+"""The models listed in `models.toml`: Pegboard's, and the user's own."""
 
 import functools
+import re
 import tomllib
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from pegboard.core.config import PACKAGE
+from pegboard.core.config import PACKAGE, Config, converted, read_table
+from pegboard.core.errors import ConfigError, ModelError
 
 GGUF = "model.gguf"
 ONNX = "model.onnx"
 TOKENIZER = "tokenizer.json"
+OWN_VERSION = 1
+HUB_PREFIX = "hf:"
+USUAL_QUANT = "Q4_K_M"
+USUAL_TOKEN_KILOBYTES = 100
+_WORD = r"[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"  # safe as a folder's name, and never holds "--"
+_ON_HUB = re.compile(rf"hf:({_WORD}/{_WORD})(?::({_WORD}))?", re.IGNORECASE)
+_LONGEST_NAME = 200
+_Amount = Annotated[int, Meta(ge=0, le=10**9)]
 
 
 class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
-    temperature: float = 0.7
-    top_p: float = 0.95
-    top_k: int = 40
+    temperature: Annotated[float, Meta(ge=0)] = 0.7
+    top_p: Annotated[float, Meta(gt=0, le=1)] = 0.95
+    top_k: Annotated[int, Meta(ge=0)] = 40
     presence_penalty: float = 0.0
 
 
@@ -28,23 +39,35 @@ class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     format: str | None = None
     layout: Literal["append", "head"] = "append"
     definitions: Literal["signature", "json"] = "signature"
-    context: int = 4096
+    context: Annotated[int, Meta(ge=1024, le=2**24)] = 4096
     sampling: Sampling = Sampling()
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True):
-    """A repository of the hub, with a `file` that is ready to run or safetensors to `convert`."""
+    """A repository of the hub, with a `file` to run, a `quant` to look for, or safetensors to `convert`."""
 
     repository: str
     file: str = ""
     convert: Literal["Q8_0", "Q4_K_M", "int8"] | None = None
+    quant: str = ""
+    megabytes: _Amount = 0  # of the download, where that is not the model's size
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.file, self.convert, self.quant))) != 1:
+            raise ValueError("a source needs exactly one of `file`, `quant` and `convert`")
+        if not re.fullmatch(f"{_WORD}(/{_WORD})?", self.repository):
+            raise ValueError("a repository is written as owner/name")
+
+
+_Sources = Annotated[tuple[Source, ...], Meta(min_length=1)]
 
 
 class ChatEntry(Profile, frozen=True, kw_only=True):
     name: str
-    about: str
-    megabytes: int
-    sources: tuple[Source, ...]
+    sources: _Sources
+    about: str = ""
+    megabytes: _Amount = 0  # 0 where unknown
+    token_kilobytes: _Amount = USUAL_TOKEN_KILOBYTES  # of memory, for each token of context
 
     @property
     def profile(self) -> Profile:
@@ -57,10 +80,10 @@ class ChatEntry(Profile, frozen=True, kw_only=True):
 
 class EmbedderEntry(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
-    about: str
-    megabytes: int
-    sources: tuple[Source, ...]
+    sources: _Sources
     pooling: Literal["mean", "cls"]
+    about: str = ""
+    megabytes: _Amount = 0
     query_prefix: str = ""
     document_prefix: str = ""
 
@@ -75,16 +98,11 @@ Entry = ChatEntry | EmbedderEntry
 class Registry(Struct, frozen=True, forbid_unknown_fields=True):
     default: str
     fallbacks: tuple[str, ...]
+    smaller: tuple[str, ...]
     default_embedder: str
     chat: dict[str, ChatEntry]
     embedders: dict[str, EmbedderEntry]
-
-    @classmethod
-    def parse(cls, text: str) -> "Registry":
-        table = tomllib.loads(text)
-        for name, entry in (*table["chat"].items(), *table["embedders"].items()):
-            entry["name"] = name
-        return msgspec.convert(table, cls)
+    version: int = OWN_VERSION
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -93,9 +111,80 @@ class Registry(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def preferred(self) -> list[ChatEntry]:
         """The default, then its fallbacks."""
-        return [self.chat[name] for name in (self.default, *self.fallbacks)]
+        return [self.chat[name] for name in dict.fromkeys((self.default, *self.fallbacks))]
+
+    def chat_entry(self, name: str) -> ChatEntry | None:
+        name = name.strip()
+        return hub_entry(name) if name.lower().startswith(HUB_PREFIX) else self.chat.get(name.lower())
+
+
+def hub_entry(name: str) -> ChatEntry:
+    if len(name) > _LONGEST_NAME or not (found := _ON_HUB.fullmatch(name)):
+        raise ModelError(
+            f"{name[:_LONGEST_NAME]} does not name a model on the hub.",
+            f"Write hf:owner/repo:quant, where quant is such as {USUAL_QUANT}.",
+        )
+    source = Source(found[1], quant=found[2] or USUAL_QUANT)
+    full_name = f"{HUB_PREFIX}{source.repository}:{source.quant}".lower()
+    return ChatEntry(name=full_name, about="From the hub.", sources=(source,))
+
+
+def registry(config: Config | None = None) -> Registry:
+    """With a `config`, the user's entries too."""
+    return registry_with(config.folders.own_models) if config else _bundled()
+
+
+def registry_with(path: Path) -> Registry:
+    """An entry in `path` with a listed name changes only the keys that it has."""
+    if not (own := read_table(path, OWN_VERSION)):
+        return _bundled()
+    table = {**_bundled_table(), **own}
+    for kind in ("chat", "embedders"):
+        if isinstance(entries := own.get(kind), dict):
+            table[kind] = _merged(_bundled_table()[kind], entries)
+    listed = converted(table, Registry, path)
+    _check_names(listed, path)
+    return listed
+
+
+def _check_names(listed: Registry, path: Path) -> None:
+    from pegboard.core.settings_file import suggestion
+
+    for name in listed.entries:
+        if len(name) > _LONGEST_NAME or not re.fullmatch(_WORD, name):
+            hint = "Use letters and digits, joined by single dots, hyphens or underscores."
+            raise ConfigError(f'{path}: "{name[:_LONGEST_NAME]}" cannot be the name of a model.', hint)
+        if name in listed.chat and name in listed.embedders:
+            raise ConfigError(f"{path}: {name} is both a chat model and an embedder.", "Rename yours.")
+    chat_names = (listed.default, *listed.fallbacks, *listed.smaller)
+    for names, known in ((chat_names, listed.chat), ([listed.default_embedder], listed.embedders)):
+        for name in names:
+            if name not in known:
+                raise ConfigError(f'{path}: no entry is named "{name}".', suggestion(name, known))
+
+
+def _merged(listed: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    entries = dict(listed)
+    for written, entry in own.items():
+        name = written.lower()
+        entries[name] = _overlaid(listed.get(name), entry)
+        if isinstance(entry, dict):
+            entries[name]["name"] = name
+    return entries
+
+
+def _overlaid(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _overlaid(under.get(key), value) for key, value in over.items()}
+    return over
 
 
 @functools.cache
-def registry() -> Registry:
-    return Registry.parse((PACKAGE / "models.toml").read_text(encoding="utf-8"))
+def _bundled_table() -> dict[str, Any]:
+    table = tomllib.loads((PACKAGE / "models.toml").read_text(encoding="utf-8"))
+    return table | {kind: _merged({}, table[kind]) for kind in ("chat", "embedders")}
+
+
+@functools.cache
+def _bundled() -> Registry:
+    return msgspec.convert(_bundled_table(), Registry)

@@ -1,6 +1,10 @@
 """The models folder: one folder a model, complete once it holds a receipt."""
 
+import contextlib
 import hashlib
+import re
+import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal, TypeVar
 
@@ -8,8 +12,8 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core.errors import ModelError
-from pegboard.core.files import write_atomically
-from pegboard.core.models.registry import Entry
+from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.models.registry import Entry, Source
 
 VERSION = 1
 State = Literal["ready", "missing", "partial", "damaged"]
@@ -32,6 +36,15 @@ class Fingerprint(Struct, frozen=True):
 class Receipt(Record, frozen=True):
     repository: str
     files: dict[str, Fingerprint]
+    variant: str = ""  # the source's file, quant or conversion
+
+    def is_from(self, source: Source) -> bool:
+        same_repository = self.repository.lower() == source.repository.lower()
+        return same_repository and self.variant in ("", variant_of(source))
+
+
+def variant_of(source: Source) -> str:
+    return (source.file or source.quant or source.convert or "").lower()
 
 
 R = TypeVar("R", bound=Record)
@@ -64,13 +77,21 @@ class Slot:
 
     def __init__(self, models: Path, entry: Entry) -> None:
         self.entry = entry
-        self.folder = models.absolute() / entry.name
+        self.folder = models.absolute() / re.sub("[:/]", "--", entry.name)
         self.work = self.folder / "unfinished"
-        self.lock = self.folder.parent / f".{entry.name}.lock"
+        self.lock = self.folder.parent / f".{self.folder.name}.lock"
         self._receipt = self.folder / "receipt.json"
 
     def receipt(self) -> Receipt | None:
-        return read_record(self._receipt, Receipt)
+        """None also where the entry has since been pointed at another model."""
+        receipt = read_record(self._receipt, Receipt)
+        return receipt if receipt and any(map(receipt.is_from, self.entry.sources)) else None
+
+    def megabytes(self) -> int:
+        """As measured if the model is here, else as listed. 0 is unknown."""
+        receipt = self.receipt()
+        size = sum(file.size for file in receipt.files.values()) if receipt else 0
+        return max(1, round(size / 1e6)) if size else self.entry.megabytes
 
     def state(self, *, thorough: bool = False) -> State:
         """Check sizes and the GGUF magic or, if `thorough`, every byte."""
@@ -82,13 +103,40 @@ class Slot:
         )
         return "ready" if intact else "damaged"
 
-    def install(self, origin: Path, repository: str) -> None:
-        """Move the finished files in. The receipt comes last, so a kill leaves no half model in use."""
+    def install(self, origin: Path, source: Source) -> None:
         files = {name: Fingerprint.of(origin / name) for name in self.entry.files}
+        self.move_in(origin, Receipt(VERSION, source.repository, files, variant_of(source)))
+
+    def move_in(self, origin: Path, receipt: Receipt) -> None:
+        """The receipt comes last, so a kill leaves no half model in use."""
         self._receipt.unlink(missing_ok=True)
-        for name in files:
+        for name in self.entry.files:
             (origin / name).replace(self.folder / name)
-        write_record(self._receipt, Receipt(VERSION, repository, files))
+        write_record(self._receipt, receipt)
+
+    def remove(self) -> None:
+        if not self.folder.exists():
+            raise ModelError(f"{self.entry.name} is not here.", "`pegboard models list` shows what is.")
+        with self.held("remove"):
+            if self.folder.is_symlink():
+                self.folder.unlink()
+            else:
+                self._receipt.unlink(missing_ok=True)
+                shutil.rmtree(self.folder)
+
+    @contextlib.contextmanager
+    def held(self, purpose: str) -> Iterator[None]:
+        import filelock
+
+        try:
+            self.lock.parent.mkdir(parents=True, exist_ok=True)
+            with filelock.FileLock(self.lock, blocking=False):
+                yield
+        except filelock.Timeout:
+            raise ModelError(f"{self.entry.name} is being fetched.", "Stop that, or wait for it.") from None
+        except OSError as error:
+            message = f"Could not {purpose} {self.entry.name} in {self.folder.parent}: {error.strerror}."
+            raise ModelError(message, DISK_HINT) from error
 
 
 def _matches(path: Path, expected: Fingerprint | None, thorough: bool) -> bool:

@@ -1,35 +1,54 @@
-"""`pegboard models`: what can be run, and fetching it."""
+"""`pegboard models`: what can be run, and fetching, removing and carrying it."""
+
+from pathlib import Path
 
 import click
 
 from pegboard.core.config import Config
-from pegboard.core.events import Event, Notice, Progress
-from pegboard.tui.cli.options import with_config
-from pegboard.tui.cli.output import show
+from pegboard.tui.cli.options import json_option, with_config
+from pegboard.tui.cli.output import report, show
 from pegboard.tui.cli.progress import ProgressBars
+from pegboard.tui.cli.session import run_with_events
 
 
 @click.group()
 def models() -> None:
-    """List and fetch models."""
+    """List, fetch, remove and carry models."""
 
 
 @models.command("list")
+@json_option
 @with_config("model", "offline")
-def list_models(config: Config) -> None:
+def list_models(config: Config, as_json: bool) -> None:
     """Show the chat models and embedders, and which are here."""
-    from pegboard.core.models.choice import names_in_use
-    from pegboard.core.models.registry import registry
-    from pegboard.core.models.store import Slot
+    import msgspec
 
-    in_use = names_in_use(config)
-    width = max(map(len, registry().entries))
-    for heading, entries in (("Chat models", registry().chat), ("Embedders", registry().embedders)):
+    from pegboard.core.models import shelf, sizes
+    from pegboard.core.models.choice import names_in_use
+    from pegboard.core.models.registry import ChatEntry
+
+    in_use, slots = names_in_use(config), shelf.slots(config)
+    rows = [
+        {
+            "name": slot.entry.name,
+            "kind": "chat" if isinstance(slot.entry, ChatEntry) else "embedder",
+            "state": slot.state(),
+            "chosen": slot.entry.name in in_use,
+            "megabytes": slot.megabytes(),
+            "memory_megabytes": sizes.needed_memory(slot, config.settings),
+            "about": slot.entry.about,
+        }
+        for slot in slots
+    ]
+    if as_json:
+        click.echo(msgspec.json.Encoder().encode_lines(rows), nl=False)
+        return
+    width = min(24, max(len(slot.entry.name) for slot in slots))
+    for heading, kind in (("Chat models", "chat"), ("Embedders", "embedder")):
         show(heading)
-        for name, entry in entries.items():
-            mark = "*" if name in in_use else " "
-            state = Slot(config.folders.models, entry).state()
-            show(f"{mark} {name:{width}}  {entry.megabytes:>5,} MB  {state:7}  {entry.about}")
+        for row in (row for row in rows if row["kind"] == kind):
+            mark = "*" if row["chosen"] else " "
+            show(f"{mark} {row['name']:{width}}  {row['megabytes']:>5,} MB  {row['state']:7}  {row['about']}")
         show("")
     show(f"* chosen. Models are kept in {config.folders.models}")
 
@@ -40,20 +59,87 @@ def list_models(config: Config) -> None:
 def pull(config: Config, name: str | None) -> None:
     """Fetch a model, or verify and repair it.
 
-    With no NAME, do so for the embedder and the chat model, trying the default again.
+    NAME is a listed one, or hf:owner/repo:quant. With no NAME, do so for the embedder and the chat model,
+    trying the default again.
     """
-    import asyncio
-
     from pegboard.core.models import choice
 
+    for entry in run_with_events(lambda emit: choice.pull(name, config, emit)):
+        show(f"{entry.name} is ready.")
+
+
+@models.command()
+@click.argument("name")
+@with_config("offline")
+def use(config: Config, name: str) -> None:
+    """Make a chat model or an embedder the default, in settings.toml."""
+    from pegboard.core.models.choice import own_file
+    from pegboard.core.models.registry import registry
+    from pegboard.core.settings_file import SettingsFile
+
+    listed, name = registry(config), name.strip()
+    key = "embedder" if name.lower() in listed.embedders else "model"
+    if key == "model" and not listed.chat_entry(name):
+        name = str(own_file(name, config).path)
+    SettingsFile(config.folders.settings, config.settings).set(key, name)
+    show(f"The {key} is now {name}, in {config.folders.settings}")
+
+
+@models.command()
+@click.argument("names", nargs=-1, required=True)
+@with_config("yes", "offline")
+def remove(config: Config, names: tuple[str, ...]) -> None:
+    """Delete downloaded models, finished or not. A GGUF file of your own is never deleted."""
+    from pegboard.core.models.choice import entry_named, names_in_use
+    from pegboard.core.models.store import Slot
+
+    in_use = names_in_use(config)
+    for entry in [entry_named(name, config) for name in names]:
+        Slot(config.folders.models, entry).remove()
+        show(f"Removed {entry.name}.")
+        if entry.name in in_use:
+            report(f"{entry.name} was the chosen one.", "`pegboard models use NAME` chooses another.")
+
+
+@models.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+@click.argument("names", nargs=-1)
+@with_config("model", "offline")
+def export(config: Config, folder: Path, names: tuple[str, ...]) -> None:
+    """Copy models to FOLDER, for a machine that has no network.
+
+    With no NAMES it takes the chosen chat model. The embedder goes too, unless NAMES has one.
+    """
+    from pegboard.core.models import choice, shelf
+    from pegboard.core.models.registry import EmbedderEntry
+    from pegboard.core.models.store import Slot
+
+    entries = [choice.entry_named(name, config) for name in names]
+    if not entries and (chosen := choice.chosen_entry(config)):
+        entries.append(chosen)
+    elif not entries:
+        report(f"{config.settings.model} is a file of your own.", "Copy it yourself.")
+    if not any(isinstance(entry, EmbedderEntry) for entry in entries):
+        entries.append(choice.embedder_entry(config))
     with ProgressBars() as bars:
+        slots = [Slot(config.folders.models, entry) for entry in entries]
+        shelf.export_models(slots, folder, config, bars)
+    show(f"Copied {', '.join(entry.name for entry in entries)} to {folder}")
+    show("On the other machine, run `pegboard models import FOLDER`.")
 
-        def emit(event: Event) -> None:
-            if isinstance(event, Progress):
-                bars(event)
-            elif isinstance(event, Notice):
-                bars.report(event.message, event.hint)
 
-        entries = asyncio.run(choice.pull(name, config, emit))
+@models.command("import")
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@with_config("offline")
+def import_models(config: Config, folder: Path) -> None:
+    """Take in the models that `export` put in FOLDER, checking every byte."""
+    from pegboard.core.models import choice, shelf
+    from pegboard.core.models.registry import ChatEntry
+
+    with ProgressBars() as bars:
+        entries = [slot.entry for slot in shelf.import_models(folder, config, bars)]
     for entry in entries:
         show(f"{entry.name} is ready.")
+    chat, chosen = [each for each in entries if isinstance(each, ChatEntry)], choice.chosen_entry(config)
+    if chat and chosen and not choice.is_ready(chosen, config):
+        show(f"To start with it, run `pegboard models use {chat[0].name}`.")
