@@ -103,7 +103,10 @@ def _table_mistakes(
     for key, value in table.items():
         place = within + one_line(key, 80)
         if key not in fields:
-            yield f"there is no key `{place}`.", _where_it_belongs(key, top) or suggestion(key, fields)
+            hint = _where_it_belongs(key, top) or suggestion(key, fields)
+            if isinstance(value, dict) and within.count(".") == 2 and hint.startswith("Choose"):
+                hint = f"A name that holds a dot needs quotes. {hint}"  # as in [models.qwen3.5-4b]
+            yield f"there is no key `{place}`.", hint
             continue
         try:
             msgspec.convert(value, fields[key].type)

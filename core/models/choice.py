@@ -109,6 +109,15 @@ async def fetch_entry(entry: Entry, config: Config, emit: Emit) -> None:
     await _ensure(entry, config, emit, repair=True)
 
 
+async def with_size(entry: Entry, config: Config) -> Entry:
+    """Ask the hub for a size that is not known."""
+    if config.offline or Slot(config.folders.models, entry).megabytes():
+        return entry
+    from pegboard.core.models.fetch import megabytes_on_hub
+
+    return replace(entry, megabytes=await megabytes_on_hub(entry))
+
+
 def entry_named(name: str, config: Config) -> Entry:
     listed = registry(config)
     if entry := listed.chat_entry(name) or listed.embedders.get(name.strip().lower()):
@@ -163,6 +172,12 @@ def candidates(config: Config) -> list[ChatEntry]:
     return [entry for at, entry in enumerate(preferred) if at >= start or is_ready(entry, config)]
 
 
+def spare_model(config: Config) -> ChatEntry | None:
+    """One that is here, to stand in for a default that cannot be had."""
+    spares = (*candidates(config), *registry(config).chat.values())
+    return next((entry for entry in spares if is_ready(entry, config)), None)
+
+
 async def _first_available(
     chain: list[ChatEntry], config: Config, emit: Emit, *, repair: bool = False
 ) -> ChatEntry:
@@ -170,8 +185,7 @@ async def _first_available(
         entry = await _first_served(chain, config, emit, repair)
     except UnreachableError as error:
         # This says nothing about what the hub serves, so it is not remembered.
-        spares = (*chain, *registry(config).chat.values())
-        if repair or not (spare := next((other for other in spares if is_ready(other, config)), None)):
+        if repair or not (spare := spare_model(config)):
             raise
         emit(Notice(error.message, f"Using {spare.name}, which is already here."))
         return spare

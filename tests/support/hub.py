@@ -1,6 +1,7 @@
 """A model hub on loopback. Like the real one, it redirects large files to a CDN with ETags of its own."""
 
 import hashlib
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -26,6 +27,9 @@ class Hub(ThreadingHTTPServer):
 
     def add(self, repository, file, content):
         self.files[f"/{repository}/resolve/main/{file}"] = content
+        names = [path.partition("/resolve/main/") for path in self.files]
+        siblings = [{"rfilename": name} for owner, _, name in names if owner == f"/{repository}"]
+        self.files[f"/api/models/{repository}"] = json.dumps({"siblings": siblings}).encode()
 
     def add_gguf(self, name):
         source = registry().chat[name].sources[0]

@@ -16,7 +16,7 @@ from textual.widgets.option_list import Option
 from pegboard.core import events
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.models import choice, shelf, sizes
+from pegboard.core.models import choice, sizes
 from pegboard.core.models.errors import RefusedError
 from pegboard.core.models.first_run import needs_first_run as needs_first_run
 from pegboard.core.models.first_run import smaller_model
@@ -79,9 +79,9 @@ class FirstRunScreen(Screen[Config | None]):
     @work
     async def _walk(self) -> None:
         try:
-            entry = choice.chosen_entry(self._config)
-            while entry and (entry := await self._obtain(entry)):
-                entry = await self._try_out(entry)
+            entry, agreed = choice.chosen_entry(self._config), self._config.yes
+            while entry and (entry := await self._obtain(entry, unasked=agreed)):
+                entry, agreed = await self._try_out(entry), True  # that offer gave its size
         except _QuitError:
             self.dismiss(None)
             return
@@ -92,9 +92,9 @@ class FirstRunScreen(Screen[Config | None]):
                 return
         self.dismiss(self._config)
 
-    async def _obtain(self, entry: ChatEntry) -> ChatEntry | None:
+    async def _obtain(self, entry: ChatEntry, *, unasked: bool) -> ChatEntry | None:
         """Go on until a model and the embedder are here. None where the user has named a file instead."""
-        embedder, unasked = choice.embedder_entry(self._config), self._config.yes
+        embedder = choice.embedder_entry(self._config)
         while absent := [each for each in (entry, embedder) if not choice.is_ready(each, self._config)]:
             offer = await self._offer(absent)
             if unasked:
@@ -110,18 +110,15 @@ class FirstRunScreen(Screen[Config | None]):
                 self._fail(error)
                 refused = isinstance(error, RefusedError) and not choice.is_ready(entry, self._config)
                 following = self._after_refusal(entry) if refused else None
-                entry, unasked = following or entry, unasked and bool(following)
+                entry, unasked = following or entry, self._config.yes and bool(following)
         self._settle_on(entry)
         return entry
 
     async def _offer(self, absent: list[Entry]) -> Content:
         lines = [literal("To download, once:")]
         for entry in absent:
-            if not entry.megabytes and not self._config.offline:
-                from pegboard.core.models.fetch import megabytes_on_hub
-
-                with suppress(PegboardError):  # the download will say why
-                    entry = replace(entry, megabytes=await megabytes_on_hub(entry))
+            with suppress(PegboardError):  # the download will say why
+                entry = await choice.with_size(entry, self._config)
             slot = self._slot(entry)
             role = "for the chat" if isinstance(entry, ChatEntry) else "to find tools"
             lines.append(
@@ -149,10 +146,8 @@ class FirstRunScreen(Screen[Config | None]):
 
     def _alternatives(self, entry: ChatEntry) -> dict[str, ChatEntry]:
         options: dict[str, ChatEntry] = {}
-        here = [slot for slot in shelf.slots(self._config) if slot.state() == "ready"]
-        for slot in sorted(here, key=Slot.megabytes, reverse=True):
-            if isinstance(slot.entry, ChatEntry) and slot.entry.name != entry.name and not options:
-                options[f"Use {slot.entry.name}, which is already here"] = slot.entry
+        if (spare := choice.spare_model(self._config)) and spare.name != entry.name:
+            options[f"Use {spare.name}, which is already here"] = spare
         share = sizes.free_memory() / max(1, sizes.needed_memory(self._slot(entry), self._config.settings))
         small = share < 1 and smaller_model(entry.megabytes, share, self._config, self._refused)
         if small and small not in options.values():
@@ -186,6 +181,7 @@ class FirstRunScreen(Screen[Config | None]):
     def _make_default(self, name: str) -> None:
         self._config = self._config.with_settings(model=name)
         SettingsFile(self._config.folders.settings, self._config.settings).set("model", name)
+        self._tell(f"{name} is now your default, in settings.toml.", MUTED)
 
     async def _try_out(self, entry: ChatEntry) -> ChatEntry | None:
         """Returns a smaller model that the user would rather have."""
@@ -204,7 +200,9 @@ class FirstRunScreen(Screen[Config | None]):
         self._config = advice.apply(result, self._config)
         if self._config.yes:
             return None
-        small = advice.quicker_model(result.speed, self._slot(entry).megabytes(), self._config, self._refused)
+        small = advice.quicker_model(
+            result.speed, entry.megabytes or self._slot(entry).megabytes(), self._config, self._refused
+        )
         if not small:
             await self._ask(literal("Ready.", "$text-success"), "Start chatting")
             return None

@@ -139,6 +139,8 @@ class ModelsScreen(Screen[str | None]):
             self._download.cancel()
             self._say("Stopped. The download will resume from here.")
         elif self.other.has_focus:
+            self.workers.cancel_group(self, "other")
+            self._say("")
             self.other.clear()
             self.models.focus()
         else:
@@ -148,15 +150,19 @@ class ModelsScreen(Screen[str | None]):
         self.other.focus()
 
     @on(Input.Submitted)
-    def _take_other(self) -> None:
+    @work(exclusive=True, group="other")
+    async def _take_other(self) -> None:
         try:
             if not (name := self.other.value.strip()):
                 self.models.focus()
             elif entry := registry(self._config).chat_entry(name):
-                self._typed.append(Slot(self._config.folders.models, entry))
-                self._fill(entry.name)
+                self._say(f"Looking for {entry.name}…")
+                sized = await choice.with_size(entry, self._config)
+                self._typed.append(Slot(self._config.folders.models, sized))
                 self._say("")
-                self.action_back()
+                self._fill(entry.name)
+                self.other.clear()
+                self.models.focus()
             else:
                 self.dismiss(str(choice.own_file(name, self._config).path))
         except PegboardError as error:

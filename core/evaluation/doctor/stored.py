@@ -51,6 +51,9 @@ def _in_use(slot: Slot, config: Config) -> Finding:
             return Finding("models", "fault", f"{name} in {slot.folder} is damaged.", f"{pull} to repair it.")
     if isinstance(slot.entry, ChatEntry) and not config.settings.model:
         pull = "Run `pegboard models pull`"  # which knows the fallbacks
+        if spare := choice.spare_model(config):
+            hint = f"{pull} ({sizes.download_size(slot)}), or `pegboard models use {spare.name}`."
+            return Finding("models", "warning", f"{name} is not downloaded, but {spare.name} is.", hint)
     hint = f"{pull} ({sizes.download_size(slot)}), or `pegboard models import FOLDER`."
     return Finding("models", "fault", f"{name} is not downloaded.", hint)
 
