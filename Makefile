@@ -3,7 +3,7 @@ BIN := .venv/bin
 # llama.cpp's multimodal library is not used, and takes minutes to compile.
 export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
 
-.PHONY: run test lint install
+.PHONY: run test lint docs install
 
 run: install
 	$(BIN)/pegboard $(ARGS)
@@ -16,6 +16,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python scripts/reference.py docs/reference.md
 
 install: .venv/.installed
 

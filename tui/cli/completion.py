@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterable
+from contextlib import closing
 
 import click
 from click.shell_completion import CompletionItem, get_completion_class
@@ -77,12 +78,18 @@ def models(config: Config) -> Iterable[tuple[str, str]]:
 
 
 def chats(config: Config) -> Iterable[tuple[str, str]]:
-    return ()
+    from pegboard.core.chats.store import ChatStore
+
+    with closing(ChatStore.of(config.folders)) as store:
+        return [(chat.id, chat.title) for chat in store.summaries()]
 
 
-# What each command's text arguments name.
+# What each command's first free argument names.
 ARGUMENTS = {
     "call": Name(tools),
+    "chats delete": Name(chats),
+    "chats export": Name(chats),
+    "chats rename": Name(chats),
     "learned write": Name(plugins),
     "models pull": Name(models),
     "plugins log": Name(plugins),
@@ -94,9 +101,9 @@ ARGUMENTS = {
 
 
 def complete_arguments(command: click.Command, path: str) -> None:
-    for parameter in command.params:
-        if path in ARGUMENTS and isinstance(parameter, click.Argument) and parameter.type is click.STRING:
-            parameter.type = ARGUMENTS[path]
+    arguments = [each for each in command.params if isinstance(each, click.Argument)]
+    if path in ARGUMENTS:
+        next(each for each in arguments if not isinstance(each.type, click.Choice)).type = ARGUMENTS[path]
     if isinstance(command, click.Group):
         for name, subcommand in command.commands.items():
             complete_arguments(subcommand, f"{path} {name}")

@@ -51,8 +51,12 @@ def discard(stream: TextIO) -> None:
 @contextmanager
 def interruptible() -> Iterator[None]:
     """For a blocking read in a coroutine, which asyncio's way with Ctrl+C cannot end."""
+    import asyncio
+
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
+        if (task := asyncio.current_task()) and task.cancelling():  # it came just before
+            raise asyncio.CancelledError
         yield
     finally:
         signal.signal(signal.SIGINT, before)

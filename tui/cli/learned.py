@@ -60,10 +60,19 @@ def delete(config: Config, ids: tuple[int, ...], written: bool, everything: bool
 
 @learned.command()
 @click.argument("plugin")
-@click.option("--count", type=click.IntRange(1, 20), default=3, help="Requests that a tool should have (3).")
+@click.option(
+    "--count",
+    metavar="N",
+    type=click.IntRange(1, 20),
+    default=3,
+    help="Requests that a tool should have (3).",
+)
 @with_config("model", "plugins", "yes", "offline")
 def write(config: Config, plugin: str, count: int) -> None:
-    """Have your model write example requests for a plugin's tools. The manifest is not changed."""
+    """Have your model write example requests for a plugin's tools.
+
+    They are marked as model-written, and the manifest is not changed.
+    """
     from pegboard.core.engine.local import LocalEngine
     from pegboard.core.evaluation.authoring import write_requests
     from pegboard.core.evaluation.suite import installed_suite

@@ -20,13 +20,16 @@ SUBCOMMANDS = {
     "ask": "ask",
     "bench": "bench",
     "call": "call",
+    "chats": "chats",
     "completion": "completion",
+    "doctor": "doctor",
     "egress": "egress",
     "eval": "evaluate",
     "learned": "learned",
     "models": "models",
     "plugins": "plugins",
     "search": "search",
+    "serve": "serve",
 }
 
 

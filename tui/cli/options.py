@@ -36,7 +36,7 @@ _SHARED = {
 def resume_options(command: Command) -> Command:
     """Pass `last` and `chat` on to `chat_to_resume`."""
     last = click.option("-c", "--continue", "last", is_flag=True, help="Continue the last chat.")
-    chat = click.option("--chat", metavar="ID", type=Name(chats), help="Continue this one of `chats list`.")
+    chat = click.option("--chat", metavar="ID", type=Name(chats), help="Continue the chat with this id.")
     return last(chat(command))
 
 

@@ -40,10 +40,14 @@ class _Line(Struct):
 
 @click.command()
 @click.argument("words", metavar="TEXT", nargs=-1)
-@click.option("--jsonl", is_flag=True, help='Rank each input line, {"query", "history"?}, as a line of JSON.')
+@click.option("--jsonl", is_flag=True, help="Rank each line of standard input, as a line of JSON.")
 @with_config("plugins", "yes", "offline")
 def search(config: Config, words: tuple[str, ...], jsonl: bool) -> None:
-    """Show which tools fit a request, and why."""
+    """Show which tools fit a request, and why. Needs no chat model.
+
+    --jsonl reads lines of {"query", "history"?} and writes lines of {"ranked", "offered"},
+    whose items are {"plugin", "name", "score"}.
+    """
     if jsonl == bool(words):
         raise click.UsageError("Give either TEXT or --jsonl.")
 
