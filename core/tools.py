@@ -69,7 +69,14 @@ class Served(Struct, frozen=True):
     fingerprint: str = ""  # changes with what the server says of it
 
 
-Action = Http | Command | Python | SubAgent | Operation | Served
+class Function(Struct, frozen=True):
+    """A function of the program that Pegboard is part of."""
+
+    call: Callable[..., Any]
+    takes: type[Struct]
+
+
+Action = Http | Command | Python | SubAgent | Operation | Served | Function
 
 
 class Feed(Struct, frozen=True):

@@ -16,3 +16,19 @@ WORKSHOP = Theme(
     panel="#272b35",
     variables={"footer-background": "#14161b", "footer-key-foreground": "#f2b36b"},
 )
+
+DAYLIGHT = Theme(
+    name="pegboard-light",
+    primary="#b0601a",
+    secondary="#14796f",
+    accent="#6b49b8",
+    success="#3c7d2c",
+    warning="#8a6508",
+    error="#bf352d",
+    foreground="#1d1b18",
+    background="#fbf9f5",
+    surface="#f1ede5",
+    panel="#e2ddd2",
+    dark=False,
+    variables={"footer-background": "#fbf9f5", "footer-key-foreground": "#b0601a"},
+)

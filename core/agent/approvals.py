@@ -32,12 +32,16 @@ class _Stored(_Versioned):
 class Approvals:
     """Reads the file for each question, so that instances see each other's answers."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, besides: "Approvals | None" = None) -> None:
+        """What is granted `besides` counts too, and is not written to."""
         self._path = path
+        self._besides = besides
 
     def find(self, manifest: Path, digest: str, server: str = "") -> Grant | None:
         grant = self._read().plugins.get(_key(manifest, server))
-        return grant if grant and grant.digest == digest else None
+        if grant and grant.digest == digest:
+            return grant
+        return self._besides.find(manifest, digest, server) if self._besides else None
 
     def grant(
         self, manifest: Path, digest: str, server: str = "", change: Callable[[Grant], Grant] = lambda g: g

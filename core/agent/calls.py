@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pegboard.core.agent.approvals import Grant
+from pegboard.core.agent.approvals import Approvals, Grant
 from pegboard.core.agent.rules import Rule, rule_for
 from pegboard.core.agent.servers import Servers
 from pegboard.core.agent.trust import RefusalError, Trust, changed_tools, runs_of
@@ -52,10 +52,15 @@ def _refused(error: PegboardError) -> Outcome:
 
 class ToolRunner:
     def __init__(
-        self, config: Config, catalogue: Catalogue, approver: Approver | None, emit: Emit = lambda _: None
+        self,
+        config: Config,
+        catalogue: Catalogue,
+        approver: Approver | None,
+        emit: Emit = lambda _: None,
+        approvals: Approvals | None = None,
     ) -> None:
         """With no `approver` there is nobody to ask, and the answer is no."""
-        self.trust = Trust(config, approver)
+        self.trust = Trust(config, approver, approvals)
         self._config = config
         self._catalogue = catalogue
         self._executor = Executor(config)

@@ -1,6 +1,7 @@
 """Looking after the plugins: what is installed, its rules, its servers, and trying a tool."""
 
 import asyncio
+import re
 from collections.abc import Awaitable, Callable, Mapping
 
 from pegboard.core.agent.calls import ToolRunner
@@ -10,6 +11,9 @@ from pegboard.core.errors import PegboardError
 from pegboard.core.events import ServerChanged
 from pegboard.core.manifests.keys import suggest
 from pegboard.core.tools import Arguments, Outcome, Plugin, Problem, Tool
+
+THINGS_TO_TRY = 3
+_NAMES_FILE = re.compile(r"\w\.[a-z]{2}")
 
 
 class PluginDesk:
@@ -31,6 +35,18 @@ class PluginDesk:
             hint = suggest(name, self.installed) or "`pegboard plugins list` shows them all."
             raise PegboardError(f"There is no plugin {name}.", hint)
         return plugin
+
+    def things_to_try(self) -> list[str]:
+        """An example from each of a few plugins: the user's own, then the simplest."""
+        requests = []
+        for plugin in self._catalogue.plugins.values():
+            usable = (
+                t for t in plugin.tools if t.effect == "read" and not (t.hidden or t.choices or t.terms)
+            )
+            asks = (each.ask for tool in usable for each in tool.examples if not _NAMES_FILE.search(each.ask))
+            if self.is_on(plugin.name) and (ask := next(asks, None)):
+                requests.append((plugin.bundled, len(plugin.tools), ask))
+        return [ask for *_, ask in sorted(requests)[:THINGS_TO_TRY]]
 
     def rule(self, plugin: str, name: str = "*") -> Rule | None:
         return rule_for(self._catalogue.settings_file.settings, plugin, name)

@@ -79,7 +79,8 @@ class Servers:
         new = [
             plugin
             for plugin in self._wanted()
-            if not plugin.listed and _key(plugin) not in self._tried and (only is None or plugin.name in only)
+            if not plugin.listed
+            and (_key(plugin) not in self._tried if only is None else plugin.name in only)
         ]
         self._tried |= set(map(_key, new))
         list_one = self._list_patiently if patient else partial(self._list_briefly, insist=only is not None)

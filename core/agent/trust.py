@@ -26,11 +26,11 @@ class RefusalError(PegboardError):
 
 
 class Trust:
-    def __init__(self, config: Config, approver: Approver | None) -> None:
+    def __init__(self, config: Config, approver: Approver | None, approvals: Approvals | None) -> None:
         """With no `approver` there is nobody to ask, and the answer is no."""
         self.approver = approver
         self._yes = config.yes
-        self._approvals = Approvals(config.folders.config / "approvals.json")
+        self._approvals = approvals or Approvals(config.folders.config / "approvals.json")
 
     async def current(self, plugin: Plugin) -> Grant | None:
         digest = await asyncio.to_thread(current_digest, plugin)
@@ -57,7 +57,9 @@ class Trust:
             if plugin.server
             for line in (f"{plugin.name}: {describe_server(plugin.server)}", *plugin.amended)
         ]
-        subject = f"the server {plugins[0].name}" if len(plugins) == 1 else f"the config of {len(plugins)} servers"
+        subject = (
+            f"the server {plugins[0].name}" if len(plugins) == 1 else f"the config of {len(plugins)} servers"
+        )
         stand_in = Tool(plugins[0].name, "", plugins[0].description)
         await self.ask(Approval("trust", stand_in, {}, str(path), tuple(runs), "", _TO_LIST, subject))
         for plugin, digest in zip(plugins, digests, strict=True):

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import msgspec
 
@@ -56,7 +56,23 @@ def add_document(folder: Path, url: str, content: bytes, name: str = "") -> Path
         if named in documents.PARSERS:
             raise
         return None
+    if document := _located(documents.parse(content, suffix), url):
+        content, suffix = msgspec.json.format(msgspec.json.encode(document)), ".json"
     return _write(_free(folder, name or name_of_address(url), suffix), content)
+
+
+def _located(document: dict[str, Any], url: str) -> dict[str, Any] | None:
+    """An OpenAPI document may give its server relative to its own address, which a file no longer has."""
+    parts = urlsplit(url)
+    host = parts.netloc.rpartition("@")[2]
+    if "swagger" in document and not document.get("host"):
+        return {"schemes": [parts.scheme]} | document | {"host": host}
+    servers = document.get("servers") or [{"url": "/"}]
+    first = servers[0] if "openapi" in document and isinstance(servers, list) else None
+    if isinstance(first, dict) and re.match(r"\.|/(?!/)", given := str(first.get("url", "/"))):
+        whole = urljoin(f"{parts.scheme}://{host}{parts.path}", given)
+        return document | {"servers": [first | {"url": whole}, *servers[1:]]}
+    return None
 
 
 def add_servers(folder: Path, name: str, servers: Mapping[str, Any]) -> Path:

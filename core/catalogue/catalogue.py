@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import threading
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 
 from pegboard.core.catalogue.discovery import Found, discover
@@ -27,18 +27,22 @@ _RENAME_SECONDS = 0.1  # how long an editor may take between moving a file away 
 
 
 class Catalogue:
-    """Empty until the first `scan`. Readers always see one whole snapshot."""
+    """It has no manifest until the first `scan`. Readers always see one whole snapshot."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, functions: Sequence[Tool] = ()) -> None:
+        """`functions` are the tools that a program brings along."""
         self.folders: tuple[Path, ...] = tuple(dict.fromkeys(config.plugins))
         if not self.folders:
             self.folders = (BUNDLED, config.folders.plugins)
             _create_with_sample(config.folders.plugins)
         self.settings_file = SettingsFile(config.folders.settings, config.settings)
         self.listings = ListingCache(config.folders.cache / "servers")
-        self._snapshot = Snapshot({}, {}, {}, ())
+        self._given = {
+            t.plugin: Plugin(t.plugin, PACKAGE, tuple(functions), "", bundled=True) for t in functions
+        }
         self._sources: dict[str, Source] = {}
         self._folder_problems: list[Problem] = []
+        self._snapshot = self._merge()
         self._scanning = threading.Lock()
 
     @property
@@ -128,7 +132,8 @@ class Catalogue:
         problems = list(self._folder_problems)
         if fault := self.settings_file.fault:
             problems.append(Problem(str(self.settings_file.path), fault.message + LAST_GOOD, fault.hint))
-        return merged(list(self._sources.values()), self.listings, self.settings_file.settings, problems)
+        sources, settings = list(self._sources.values()), self.settings_file.settings
+        return merged(sources, self._given, self.listings, settings, problems)
 
 
 def _create_with_sample(folder: Path) -> None:

@@ -24,10 +24,14 @@ class Snapshot(NamedTuple):
 
 
 def merged(
-    sources: Sequence[Source], listings: ListingCache, settings: Settings, problems: list[Problem]
+    sources: Sequence[Source],
+    given: Mapping[str, Plugin],
+    listings: ListingCache,
+    settings: Settings,
+    problems: list[Problem],
 ) -> Snapshot:
     enabled = {name.strip().lower() for name in settings.enable}
-    plugins: dict[str, Plugin] = {}
+    plugins = dict(given)
     dormant: dict[str, Plugin] = {}
     problems = problems + [problem for source in sources for problem in source.manifest.problems]
     found = [(source, plugin) for source in sources for plugin in source.manifest.plugins]

@@ -16,10 +16,11 @@ from pegboard.core.errors import PegboardError
 from pegboard.core.executors.children import Children
 from pegboard.core.executors.command import run_command
 from pegboard.core.executors.functions import Hosts
+from pegboard.core.executors.in_process import run_function
 from pegboard.core.executors.templates import Template
 from pegboard.core.operations import Operation
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Arguments, Command, Http, Outcome, Python, Served, SubAgent, Tool
+from pegboard.core.tools import Arguments, Command, Function, Http, Outcome, Python, Served, SubAgent, Tool
 from pegboard.core.variables import CallError, Variables
 
 if TYPE_CHECKING:
@@ -28,10 +29,12 @@ if TYPE_CHECKING:
 ELSEWHERE = "https://the-network.invalid"  # stands for wherever an `online` program sends
 
 
-def describe(action: Http | Command | Python | SubAgent | Operation) -> str:
+def describe(action: Http | Command | Python | SubAgent | Operation | Function) -> str:
     """What an action starts or contacts, as its manifest has it."""
     if isinstance(action, Operation):
         return action.describe()
+    if isinstance(action, Function):
+        return f"the function {action.call.__name__}"
     if isinstance(action, Http):
         headers = "".join(f" [{name}: {value}]" for name, value in action.headers.items())
         return f"{action.method} {action.url}{headers}"
@@ -93,6 +96,8 @@ class Executor:
                 return await run_command(command, template, scripts, self.children)
             case Python() as python:
                 return await self._hosts.run(python, template, digest)
+            case Function() as function:
+                return await run_function(function, template)
             case Http() | Operation() as action:
                 from pegboard.core.executors import exchange, operations, web
 

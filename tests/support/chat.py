@@ -106,9 +106,11 @@ class Events(list):
 
 
 @asynccontextmanager
-async def chatting(folder, *, resume=False, live=False, yes=True, approver=None, errors=False, **settings):
+async def chatting(
+    folder, *, resume=False, live=False, yes=True, approver=None, errors=False, offline=False, **settings
+):
     """Gives an Assistant and its events."""
-    config = Config.load(plugins=(folder,), yes=yes)
+    config = Config.load(plugins=(folder,), yes=yes, offline=offline)
     config = msgspec.structs.replace(config, settings=msgspec.structs.replace(config.settings, **settings))
     events = Events()
     async with Assistant(config, events.append, approver) as assistant:

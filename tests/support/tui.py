@@ -34,6 +34,11 @@ async def sees(pilot, text, widget=None, seconds=20):
     await until(pilot, lambda: text in words(pilot.app, widget), seconds)
 
 
+async def is_told(pilot, text):
+    """By a toast, whose lines are drawn among others."""
+    await until(pilot, lambda: any(text in each.message for each in pilot.app._notifications), 20)
+
+
 async def click_text(pilot, text, times=1):
     """Click the last place on the screen that shows `text`."""
     await sees(pilot, text)

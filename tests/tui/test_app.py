@@ -134,11 +134,11 @@ async def test_escape_stops_a_read_a_question_and_a_tool(opened, tmp_path):
         await until(pilot, lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
         chat.composer.insert("meanwhile")
         await pilot.press("enter")
-        await sees(pilot, "A turn is running.")
+        await sees(pilot, "queued meanwhile")
         await pilot.press("escape")
         await finished(pilot, chat)
         await until(pilot, lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())), 20)
-        assert chat.composer.text == "meanwhile"
+        assert chat.composer.text == f"{NAP}\nmeanwhile"
         assert "✗ shore.nap" in drawn(pilot.app)
 
         await send(pilot, chat, TIDE)

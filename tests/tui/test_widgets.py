@@ -7,11 +7,11 @@ import pytest
 from textual.events import Paste
 
 from pegboard.core import events
-from pegboard.core.assistant import Assistant
 from pegboard.core.events import OfferedTool
 from pegboard.core.tools import Approval, Problem, Tool
 from pegboard.tui.app import PegboardApp
 from pegboard.tui.screens.approval import ApprovalDialog
+from pegboard.tui.screens.chat import ChatScreen
 from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.entries import Reply
 from pegboard.tui.widgets.transcript import MOST_ENTRIES
@@ -27,10 +27,7 @@ WRITE = Approval(
 
 @pytest.fixture
 def opened(config, monkeypatch):
-    async def never(self, resume):
-        await asyncio.Event().wait()
-
-    monkeypatch.setattr(Assistant, "start", never)
+    monkeypatch.setattr(ChatScreen, "_start", lambda screen: None)
 
     @asynccontextmanager
     async def open_app(*shown, size=(120, 36)):
@@ -48,8 +45,7 @@ async def test_the_panel_gives_the_catalogue_and_its_problems(opened):
     problems = [Problem(f"/p/{name}/plugin.toml", "No name.", "Add one.", 3) for name in "abc"]
     async with opened(events.CatalogueChanged(1203, 14, problems, ["/p"])) as (pilot, chat):
         await sees(pilot, "1,203 tools on the board 14 plugins /p ✗ a/plugin.toml:3 No name.", chat.catalogue)
-        await click_text(pilot, "open for 1 more")
-        await sees(pilot, "/p/c/plugin.toml:3 No name. Add one.")
+        await sees(pilot, "open for 1 more", chat.catalogue)
 
 
 async def test_the_panel_follows_a_search_as_it_happens(opened):

@@ -1,103 +1,138 @@
 """The main screen: it hands the user's actions to the assistant, and its events to the widgets."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from functools import partial
+import importlib
+from collections.abc import Awaitable
+from typing import TYPE_CHECKING, TypeVar
 
 from textual import events as ui
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
+from textual.reactive import var
 from textual.screen import Screen
 from textual.widgets import Footer
-from textual.worker import Worker
 
-from pegboard.core import events, messages
-from pegboard.core.assistant import Assistant
+from pegboard.core import events
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.text import printable
 from pegboard.core.tools import Answer, Approval
-from pegboard.tui.screens.approval import ApprovalDialog
-from pegboard.tui.screens.plugins import PluginsScreen
-from pegboard.tui.screens.reader import Reader
+from pegboard.tui import commands, mentions
+from pegboard.tui.history import History
+from pegboard.tui.palette import ChatCommands
+from pegboard.tui.turns import Turns
 from pegboard.tui.widgets.activity import Activity
 from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.catalogue import CatalogueSummary
+from pegboard.tui.widgets.completions import Completions
 from pegboard.tui.widgets.composer import Composer
+from pegboard.tui.widgets.entries import Welcome
+from pegboard.tui.widgets.queued import Queued
 from pegboard.tui.widgets.status_line import StatusLine
 from pegboard.tui.widgets.tokens import TokenMeter
 from pegboard.tui.widgets.tool_list import ToolList
 from pegboard.tui.widgets.transcript import Transcript
 
+if TYPE_CHECKING:
+    from pegboard.core.assistant import Assistant
+
+T = TypeVar("T")
+_SLOW_IMPORTS = ("pegboard.core.assistant", "pegboard.tui.actions")
+
 
 class ChatScreen(Screen[None]):
     AUTO_FOCUS = "Composer"
+    COMMANDS = {ChatCommands}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (100, "-wide"), (150, "-wider")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (30, "-tall")]
     BINDINGS = [
-        Binding("ctrl+t", "tools", "tools", tooltip="Go to the panel's tools, to use or pin one"),
-        Binding("ctrl+r", "retry", "retry", tooltip="Run the last request again through search_tools"),
-        Binding("ctrl+g", "mark_wrong", "wrong", tooltip="Mark the last call as the wrong tool"),
-        Binding("ctrl+o", "show_prompt", "prompt", tooltip="Show the exact prompt that was last sent"),
-        Binding("ctrl+n", "new_chat", "new", tooltip="Start a new chat"),
-        Binding("f3", "plugins", "plugins", tooltip="Browse the plugins, their rules and their servers"),
+        *(
+            Binding(key, f"command('{name}')", name, show=in_footer, priority=True, tooltip=about)
+            for name, about, key, _, in_footer in commands.COMMANDS.values()
+            if key
+        ),
         Binding("escape", "back", "stop", show=False),
         Binding("pageup", "page(-1)", "scroll up", show=False, priority=True),
         Binding("pagedown", "page(1)", "scroll down", show=False, priority=True),
     ]
 
-    def __init__(self, config: Config, *, resume: bool) -> None:
+    assistant: "Assistant"  # from just after the first frame
+    editing = var(False, init=False)  # the draft is to take the place of the last request
+
+    def __init__(self, config: Config, *, resume: bool | str) -> None:
         super().__init__()
-        self.assistant = Assistant(config, self.show, self.approve)
+        self.config = config
+        self.model: str | None = None
+        self.opened = asyncio.Event()
+        self.turns = Turns(self)
         self._resume = resume
-        self._opened = asyncio.Event()
-        self._turn: Worker[None] | None = None
-        self.transcript, self.activity, self.composer = Transcript(), Activity(), Composer()
+        self.composer = Composer(History(config.folders.data / "history.jsonl"))
+        self.transcript, self.activity, self.queued = Transcript(), Activity(), Queued()
         self.catalogue, self.tools, self.meter = CatalogueSummary(), ToolList(), TokenMeter()
         self.status = StatusLine()
 
     def compose(self) -> ComposeResult:
+        prompt = self.queued, self.activity, self.composer.completions, self.composer
         with Horizontal():
-            yield Vertical(self.transcript, self.activity, self.composer, self.status, id="chat")
+            yield Vertical(self.transcript, *prompt, self.status, id="chat")
             yield Vertical(Vertical(self.catalogue, self.tools, id="board"), self.meter, id="panel")
-        yield Footer()
+        yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self._start()
+        self.call_after_refresh(self._start)
 
     async def on_unmount(self) -> None:
-        await self.assistant.aclose()
+        if hasattr(self, "assistant"):
+            await self.assistant.aclose()
 
     @work
     async def _start(self) -> None:
-        await self._reporting(self.assistant.start(resume=self._resume))
-        if self.assistant.messages:
-            self.transcript.replay(self.assistant.messages, keep_notes=True)
-        self.tools.show_pins(self.assistant.pinned)
-        self._opened.set()
+        for module in _SLOW_IMPORTS:  # while the prompt takes keys
+            await asyncio.to_thread(importlib.import_module, module)
+        from pegboard.core.assistant import Assistant
+        from pegboard.core.models.first_run import needs_first_run
+
+        if needs_first_run(self.config):
+            from pegboard.tui.screens.first_run import FirstRunScreen
+
+            if not (config := await self.app.push_screen_wait(FirstRunScreen(self.config))):
+                self.app.exit()
+                return
+            self.config = config
+        self.assistant = Assistant(self.config, self.show, self.approve)
+        await self.reporting(self.assistant.start(self._resume, wait=False))
+        self.show_chat(keep_notes=True)
+        self.opened.set()
 
     # What the assistant calls
 
     def show(self, event: events.Event) -> None:
-        if self.transcript.is_running:  # the assistant outlasts the widgets at exit
-            for view in (self.transcript, self.activity, self.composer, self.status):
-                view.show(event)
-            for section in (self.catalogue, self.tools, self.meter):
-                section.show(event)
-            for screen in self.app.screen_stack:
-                if isinstance(screen, PluginsScreen):
-                    screen.show(event)
-            if isinstance(event, events.CatalogueCost) and self.composer.text:
-                self._draft()  # the model or the tools have changed since it was typed
+        if not self.transcript.is_running:  # the assistant outlasts the widgets at exit
+            return
+        for view in (self.transcript, self.activity, self.composer, self.status):
+            view.show(event)
+        for section in (self.catalogue, self.tools, self.meter):
+            section.show(event)
+        for screen in self.app.screen_stack:
+            if follow := getattr(screen, "follow", None):
+                follow(event)
+        if isinstance(event, events.ModelReady):
+            self.model = event.name
+        elif isinstance(event, events.CatalogueChanged):
+            self._suggest()
+        elif isinstance(event, events.CatalogueCost) and self.composer.text:
+            self._draft()  # the model or the tools have changed since it was typed
 
     async def approve(self, approval: Approval) -> Answer:
+        from pegboard.tui.screens.approval import ApprovalDialog
+
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
 
         def closed(answer: Answer | None) -> None:
-            if answer is None and self._turn and approval.tool.name:
-                self._turn.cancel()
+            if answer is None and approval.tool.name:  # a new server's question is part of no turn
+                self.turns.stop()
             if not answered.done():
                 answered.set_result(answer or "deny")
 
@@ -109,142 +144,76 @@ class ChatScreen(Screen[None]):
             if answered.cancelled() and dialog.is_active:
                 dialog.dismiss("deny")
 
-    # Turns
+    # What the user does
 
     @property
     def busy(self) -> bool:
-        return self._turn is not None and not self._turn.is_finished
+        return self.turns.busy
 
     @on(Composer.Changed)
     def _draft(self) -> None:
-        if self._opened.is_set():
-            self.assistant.draft(self.composer.text)
+        text = self.composer.text
+        if self.opened.is_set() and not self.editing:
+            self.assistant.draft(
+                "" if text == "/" or commands.slashed(text) else mentions.without_marks(text)
+            )
 
     @on(Composer.Submitted)
     def _send(self, event: Composer.Submitted) -> None:
-        if self._is_free():
-            self._run_turn(event.text, partial(self.assistant.ask, event.text))
+        editing, self.editing = self.editing, False
+        if not (command := commands.slashed(event.text)):
+            self.turns.send(event.text, instead_of_last=editing)
+        elif command[0] in commands.COMMANDS:
+            self.action_command(*command)
         else:
             self.composer.give_back(event.text)
+            self.tell(f"There is no command /{command[0]}. A space before it sends it as text.")
+
+    @on(Completions.OptionSelected, "Completions")
+    def _complete(self) -> None:
+        self.composer.take_completion()
 
     @on(ToolList.Picked)
     def _pick(self, event: ToolList.Picked) -> None:
-        self._retry(partial(self.assistant.retry, tool=event.tool))
-
-    def action_retry(self) -> None:
-        self._retry(partial(self.assistant.retry, search=True))
-
-    def _retry(self, retry: Callable[[], Awaitable[object]]) -> None:
-        if (request := self._last_request()) is not None:
-            self._return_to_prompt()
-            self._run_turn(request, retry, again=True)
-
-    def _run_turn(self, request: str, run: Callable[[], Awaitable[object]], *, again: bool = False) -> None:
-        async def turn() -> None:
-            stopped = True
-            before: list[messages.Message] | None = None
-            self.activity.begin_turn()
-            try:
-                await self._opened.wait()
-                before = self.assistant.messages
-                if again:
-                    self.transcript.take_back()
-                self.transcript.begin_turn(request)
-                await run()
-                stopped = False
-            finally:
-                if self.transcript.is_running:
-                    self._end_turn(request, before, again=again, stopped=stopped)
-
-        self._turn = self.run_worker(turn)
-
-    def _end_turn(
-        self, request: str, before: list[messages.Message] | None, *, again: bool, stopped: bool
-    ) -> None:
-        """Make the screen agree with the chat. `before` is None if the turn was never begun."""
-        after = self.assistant.messages
-        withdrawn = before is None or _requests(after) == _requests(before) - again
-        self.activity.end_turn()
-        self.transcript.end_turn(stopped=stopped and not withdrawn)
-        if before is not None and withdrawn:
-            self.transcript.take_back(keep_notes=True)
-            self._forget_turn()
-        elif before and after[-1] is before[-1]:  # a retry that ended before it took the old turn back
-            self.transcript.replay(after, keep_notes=True)
-        if stopped or withdrawn:
-            self.composer.restore(request)
-
-    def _forget_turn(self) -> None:
-        for view in (self.tools, self.meter, self.status):
-            view.forget_turn()
-
-    def _is_free(self) -> bool:
-        if self.busy:
-            self._tell("A turn is running. Esc stops it.")
-        return not self.busy
-
-    def _last_request(self) -> str | None:
-        """The request that a key may act on. Where there is none, the user is told why."""
-        if not self._is_free():
-            return None
-        request = self.assistant.last_request if self._opened.is_set() else None
-        if request is None:
-            self._tell("Nothing has been asked yet.")
-        return request
-
-    # The other keys
+        self.action_command("retry", event.tool)
 
     @on(ToolList.Pinned)
     def _pin(self, event: ToolList.Pinned) -> None:
         self.assistant.toggle_pin(event.tool)
         self.tools.show_pins(self.assistant.pinned)
         pinned = event.tool in self.assistant.pinned
-        self._tell(f"{event.tool} is {'pinned: every turn offers it' if pinned else 'no longer pinned'}.")
+        self.tell(f"{event.tool} is {'pinned: every turn offers it' if pinned else 'no longer pinned'}.")
 
     @on(CallCard.Opened)
     def _read(self, event: CallCard.Opened) -> None:
+        from pegboard.tui.screens.reader import Reader
+
         self.app.push_screen(Reader(event.title, event.text))
 
     @on(CatalogueSummary.Opened)
-    def action_plugins(self) -> None:
-        self.app.push_screen(PluginsScreen(self.assistant.plugins))
+    def _open_plugins(self) -> None:
+        self.action_command("plugins")
 
-    async def action_mark_wrong(self) -> None:
-        if self._last_request() is not None:
-            await self._reporting(self.assistant.mark_wrong())
+    @work(exclusive=True, group="command")
+    async def action_command(self, name: str, argument: str = "") -> None:
+        if commands.COMMANDS[name].needs_argument and not argument:
+            self.composer.give_back(f"/{name} ")
+            return
+        if name not in commands.WITHOUT_ASSISTANT:
+            await self.opened.wait()
+        from pegboard.tui.actions import ChatActions
 
-    @work(exclusive=True, group="prompt")
-    async def action_show_prompt(self) -> None:
-        await self._opened.wait()
-        if not (text := await self._reporting(self.assistant.prompt_text())):
-            self._tell("No prompt has been sent yet.")
-        elif self.is_active:  # it must not cover a dialog that has opened meanwhile
-            self.app.push_screen(Reader("The prompt last sent", str(text)))
-
-    def action_new_chat(self) -> None:
-        async def begin() -> None:
-            await self._opened.wait()
-            self.transcript.replay([])
-            self._forget_turn()
-            self.meter.forget_chat()
-            await self._reporting(self.assistant.new_chat())
-            self.tools.show_pins(self.assistant.pinned)
-
-        if self._is_free():
-            self._return_to_prompt()
-            self._turn = self.run_worker(begin)
-
-    def action_tools(self) -> None:
-        if self.tools.has_focus:
-            self._return_to_prompt()
-        else:
-            self.add_class("-unfolded")
-            self.tools.focus()
+        try:
+            await getattr(ChatActions(self), name)(argument.strip())
+        except PegboardError as error:
+            self.tell(f"{error.message} {error.hint}".strip())
 
     def action_back(self) -> None:
-        if self.busy and self._turn:
-            self._turn.cancel()
-        self._return_to_prompt()
+        if self.editing:
+            self.editing = False
+            self.composer.clear()
+        self.turns.stop()
+        self.return_to_prompt()
 
     def action_page(self, direction: int) -> None:
         scroll = self.transcript.scroll_page_up if direction < 0 else self.transcript.scroll_page_down
@@ -253,23 +222,40 @@ class ChatScreen(Screen[None]):
     def on_key(self, event: ui.Key) -> None:
         """Typing goes to the prompt, wherever a click has left the focus."""
         if event.is_printable and event.character and event.key not in self.active_bindings:
-            self._return_to_prompt()
+            self.return_to_prompt()
             self.composer.insert(event.character)
 
-    def _return_to_prompt(self) -> None:
+    # For the turns and the actions
+
+    def watch_editing(self, editing: bool) -> None:
+        self.composer.border_title = "editing the last request · esc cancels" if editing else ""
+
+    def show_chat(self, *, keep_notes: bool = False) -> None:
+        self.editing = False
+        self.transcript.replay(self.assistant.messages, keep_notes=keep_notes)
+        self.forget_turn()
+        self.meter.forget_chat()
+        self.tools.show_pins(self.assistant.pinned)
+        self.call_after_refresh(self._suggest)
+
+    def _suggest(self) -> None:
+        for welcome in self.transcript.query(Welcome) if self.opened.is_set() else ():
+            welcome.suggest(self.assistant.plugins.things_to_try())
+
+    def forget_turn(self) -> None:
+        for view in (self.tools, self.meter, self.status):
+            view.forget_turn()
+
+    def return_to_prompt(self) -> None:
         self.remove_class("-unfolded")
         self.set_focus(self.composer)
 
-    def _tell(self, text: str) -> None:
-        self.notify(printable(text), markup=False, timeout=3)
+    def tell(self, text: str) -> None:
+        self.notify(printable(text), markup=False, timeout=3 + len(text) / 30)
 
-    async def _reporting(self, action: Awaitable[object]) -> object:
+    async def reporting(self, action: Awaitable[T]) -> T | None:
         try:
             return await action
         except PegboardError as error:
             self.show(events.Error(error.message, error.hint))
             return None
-
-
-def _requests(chat: list[messages.Message]) -> int:
-    return sum(isinstance(message, messages.User) for message in chat)

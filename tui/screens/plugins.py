@@ -58,7 +58,7 @@ class PluginsScreen(Screen[None]):
     def on_mount(self) -> None:
         self._fill()
 
-    def show(self, event: events.Event) -> None:
+    def follow(self, event: events.Event) -> None:
         if isinstance(event, events.CatalogueChanged | events.ServerChanged) and self.is_mounted:
             self._fill()
 

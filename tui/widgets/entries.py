@@ -1,5 +1,7 @@
 """What the transcript holds, apart from calls."""
 
+from collections.abc import Sequence
+
 from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from textual.binding import Binding
@@ -8,7 +10,7 @@ from textual.widget import Widget
 from textual.widgets import Markdown, Static
 
 from pegboard.core.text import printable
-from pegboard.tui.display import FAINT, MUTED, counted, literal, stacked
+from pegboard.tui.display import FAINT, MUTED, clipped, counted, literal, stacked
 
 _LONGEST_TEXT = 3000
 _MOST_LINES = 20
@@ -30,15 +32,18 @@ class Welcome(Static):
         for row, column, colour in pegs:
             at = row * (len(holes) + 1) + column * 4
             board = board[:at] + literal("●", colour) + board[at + 1 :]
-        super().__init__(
-            stacked(
-                board,
-                literal("\nPegboard", "bold $primary"),
-                literal("Every tool hangs on the board.", MUTED),
-                literal("The model is handed only the few it needs.", MUTED),
-                literal("\nenter sends · ctrl+j adds a line · esc stops", FAINT),
-            )
+        self._motto = stacked(
+            board,
+            literal("\nPegboard", "bold $primary"),
+            literal("Every tool hangs on the board.", MUTED),
+            literal("The model is handed only the few it needs.", MUTED),
         )
+        super().__init__(self._motto)
+
+    def suggest(self, requests: Sequence[str]) -> None:
+        tries = [clipped(request, "italic $text-secondary", 70) for request in requests]
+        lead = [literal("\nTry", FAINT)] if tries else []
+        self.update(stacked(self._motto, *lead, *tries, literal("\nctrl+j adds a line · esc stops", FAINT)))
 
 
 class Request(Static):

@@ -46,7 +46,10 @@ class PluginTree(Tree[Item]):
             for problem in self._desk.problems[:MOST_SHOWN]:
                 self.root.add_leaf(self._label("✗ " + problem.message, "", "error"), Item(problem=problem))
             for plugin in plugins:
-                self.root.add(self._plugin_label(plugin), Item(plugin.name), allow_expand=bool(plugin.tools))
+                label = Text("" if plugin.tools else "  ") + self._plugin_label(
+                    plugin
+                )  # where the arrow would be
+                self.root.add(label, Item(plugin.name), allow_expand=bool(plugin.tools))
         for node in _below(self.root):
             if node.data in opened and node.allow_expand:
                 self._populate(node)

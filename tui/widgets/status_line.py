@@ -41,7 +41,7 @@ class StatusLine(Widget):
         return spread(dotted(self._catalogue, self._likely or self._turn), self._room, self.size.width)
 
     async def on_click(self) -> None:
-        await self.run_action("screen.tools")
+        await self.run_action("screen.command('tools')")
 
 
 def _names(label: str, tools: list[events.OfferedTool], colour: str) -> Content:

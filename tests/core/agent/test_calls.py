@@ -112,7 +112,7 @@ async def test_deny_rules_beat_yes(folder, home, rule):
     ("parameters", "reason"),
     [
         ({"required": ["a"]}, "'a' is a required property"),
-        ({"properties": {"a": {"type": "str"}}}, "faulty schema"),
+        ({"properties": {"a": {"type": "str", "required": True}}}, "'a' is a required property"),
     ],
 )
 async def test_an_invalid_call_is_not_run(folder, parameters, reason):

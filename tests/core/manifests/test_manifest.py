@@ -58,7 +58,7 @@ def test_every_format_gives_the_same_tool(suffix, save):
     ("suffix", "text", "reason", "line"),
     [
         ("toml", 'a = 1\nb = "x\nc = 1', "Not valid TOML", 2),
-        ("json", '{\n"tools": [1,]\n}', "Not valid JSON", 2),
+        ("json", '{\n"tools": [1,,]\n}', "Not valid JSON", 2),
         ("yaml", "a: 1\nb: c: d\n", "Not valid YAML", 2),
         ("yaml", "a: !!python/name:os.getcwd", "Not valid YAML", 1),
         ("toml", "a = 'é'".encode("utf-16"), "not UTF-8", 1),
@@ -75,8 +75,7 @@ def test_every_format_gives_the_same_tool(suffix, save):
             "aliases",
             None,
         ),
-        ("json", '{"mcpServers": {}}', "MCP server configs are not supported", None),
-        ("yaml", "openapi: 3.0.0\nservers: []", "OpenAPI documents are not supported", None),
+        ("yaml", "openapi: 3.0.0\nservers: []", "no operations", None),
         ("toml", 'name = "Pegboard"\ntools = []', "reserved", None),
         ("toml", '[tools]\nname = "x"', "must be a list", None),
     ],

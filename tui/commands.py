@@ -1,0 +1,49 @@
+"""What the user can do besides chatting, for the slash commands, the palette, the keys and the help."""
+
+import re
+from typing import NamedTuple
+
+
+class Command(NamedTuple):
+    name: str  # of the slash command, and of its method in `ChatActions`
+    about: str
+    key: str = ""
+    takes: str = ""  # in brackets where it is optional
+    in_footer: bool = False
+
+    @property
+    def needs_argument(self) -> bool:
+        return self.takes.isalpha()
+
+
+COMMANDS = {
+    each.name: each
+    for each in (
+        Command("help", "Show the keys and commands", "f1", in_footer=True),
+        Command("chats", "Browse, search and resume chats", "f2", in_footer=True),
+        Command("plugins", "Browse the plugins, their rules and their servers", "f3", in_footer=True),
+        Command("models", "Download a model, or switch to one", "f4", in_footer=True),
+        Command("tools", "Go to the panel's tools, to use or pin one", "ctrl+t", in_footer=True),
+        Command("new", "Start a new chat", "ctrl+n", in_footer=True),
+        Command("retry", "Run the last request again"),
+        Command("search", "Run the last request again through search_tools", "ctrl+r"),
+        Command("wrong", "Mark the last call as the wrong tool", "ctrl+g"),
+        Command("edit", "Edit the last request and send it again", "ctrl+up"),
+        Command("branch", "Go on in a copy of this chat, without its last N turns", takes="[N]"),
+        Command("rename", "Give this chat a title", takes="TITLE"),
+        Command("export", "Save this chat as Markdown, or as JSON", takes="[FILE]"),
+        Command("copy", "Copy the last reply", "ctrl+y"),
+        Command("code", "Copy the last code block, or the reply's Nth", "ctrl+b", "[N]"),
+        Command("editor", "Write the draft in your $EDITOR", "f5"),
+        Command("prompt", "Show the exact prompt that was last sent", "ctrl+o"),
+        Command("theme", "Switch between light and dark, or to a named theme", takes="[NAME]"),
+        Command("quit", "Quit"),
+    )
+}
+WITHOUT_ASSISTANT = ("help", "tools", "editor", "theme", "quit")
+_SLASHED = re.compile(r"/([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+
+
+def slashed(text: str) -> tuple[str, str] | None:
+    """The name and the argument. A path such as /var/log is no command."""
+    return (found[1].lower(), found[2] or "") if (found := _SLASHED.fullmatch(text)) else None

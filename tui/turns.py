@@ -1,0 +1,108 @@
+"""The chat screen's turns: one at a time, with the rest queued, and the screen kept true to the chat."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.worker import Worker
+
+from pegboard.core import events, messages
+from pegboard.core.errors import PegboardError
+from pegboard.tui import mentions
+
+if TYPE_CHECKING:
+    from pegboard.tui.screens.chat import ChatScreen
+
+Work = Callable[[], Awaitable[object]]
+
+
+class Turns:
+    def __init__(self, screen: "ChatScreen") -> None:
+        self._screen = screen
+        self._worker: Worker[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return self._worker is not None and not self._worker.is_finished
+
+    def send(self, text: str, *, instead_of_last: bool = False) -> None:
+        if self.busy:
+            self._screen.queued.add(text)
+        elif self._screen.opened.is_set():
+            self.occupy(partial(self._send, text, instead_of_last))
+        else:
+            self._screen.queued.add(text)
+            self.occupy(self._screen.opened.wait)
+
+    def retry(self, request: str, run: Work) -> None:
+        self.occupy(partial(self._turn, request, run, again=True))
+
+    def occupy(self, work: Work) -> None:
+        """Requests wait for `work`. If it is stopped or fails, they go back to the prompt."""
+
+        async def then_the_queue() -> None:
+            screen = self._screen
+            try:
+                went_well = await screen.reporting(work())
+                while went_well and (following := screen.queued.take(1)):
+                    went_well = await screen.reporting(self._send(following[0], False))
+            finally:
+                if screen.transcript.is_running and (waiting := screen.queued.take()):
+                    typed = [screen.composer.text] if screen.composer.text else []
+                    screen.composer.set_draft("\n".join([*typed, *waiting]))
+
+        self._worker = self._screen.run_worker(then_the_queue)
+
+    def stop(self) -> None:
+        if self._worker and self.busy:
+            self._worker.cancel()
+
+    async def _send(self, text: str, instead_of_last: bool) -> bool:
+        screen = self._screen
+        try:
+            request, attachment, remarks = await asyncio.to_thread(mentions.attach, text)
+        except (PegboardError, asyncio.CancelledError):
+            screen.composer.give_back(text)
+            raise
+
+        async def run() -> object:
+            for remark in remarks:
+                screen.show(events.Notice(remark))
+            send = screen.assistant.resend if instead_of_last else screen.assistant.ask
+            return await send(request, attachment)
+
+        return await self._turn(text, run, again=instead_of_last)
+
+    async def _turn(self, request: str, run: Work, *, again: bool) -> bool:
+        screen, stopped = self._screen, True
+        before = screen.assistant.messages
+        screen.activity.begin_turn()
+        try:
+            if again:
+                screen.transcript.take_back()
+            screen.transcript.begin_turn(request)
+            reply, stopped = await run(), False
+        finally:
+            if screen.transcript.is_running:
+                self._end(request, before, again=again, stopped=stopped)
+        return reply is not None
+
+    def _end(self, request: str, before: list[messages.Message], *, again: bool, stopped: bool) -> None:
+        screen = self._screen
+        after = screen.assistant.messages
+        withdrawn = _requests(after) == _requests(before) - again
+        screen.activity.end_turn()
+        screen.transcript.end_turn(stopped=stopped and not withdrawn)
+        if withdrawn:
+            screen.transcript.take_back(keep_notes=True)
+            screen.forget_turn()
+        elif before and after[-1] is before[-1]:  # it ended before it took the old turn back
+            screen.transcript.replay(after, keep_notes=True)
+            stopped = True
+        if stopped or withdrawn:
+            screen.composer.restore(request)
+
+
+def _requests(chat: list[messages.Message]) -> int:
+    return sum(isinstance(message, messages.User) for message in chat)
