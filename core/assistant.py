@@ -2,10 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from typing import Self
-
-from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.calls import ToolRunner
@@ -15,7 +13,7 @@ from pegboard.core.agent.desk import PluginDesk
 from pegboard.core.agent.feeds import FRESH_SECONDS
 from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.pins import read_pins, toggle_pin
-from pegboard.core.agent.planner import Request, Style
+from pegboard.core.agent.planner import SYSTEM, Request, Style
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
@@ -23,11 +21,12 @@ from pegboard.core.config import Config
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.errors import PegboardError, StoreError
 from pegboard.core.events import CatalogueCost, Emit, Error, ModelReady, Notice, Progress
+from pegboard.core.manifests.functions import tool as as_tool
 from pegboard.core.messages import Message, Reply, Result, User
 from pegboard.core.models.choice import ChatModel, chat_model
 from pegboard.core.retrieval.lessons import Kind
 from pegboard.core.text import one_line, well_formed
-from pegboard.core.tools import Approver, Arguments
+from pegboard.core.tools import Approver, Arguments, Tool
 
 _SECONDS_FOR_INDEX = 2.0  # a live turn waits this long for new tools, then uses what is indexed
 
@@ -36,16 +35,25 @@ class Assistant:
     """One chat at a time with a local model. All that happens is reported to `emit`, on the event loop.
 
     `approver` is asked before a new plugin or a `write` tool runs. Without one the answer is no.
+    `tools` are functions, or what `tool` makes of them, to offer beside the installed plugins.
     """
 
-    def __init__(self, config: Config, emit: Emit, approver: Approver | None = None) -> None:
+    def __init__(
+        self,
+        config: Config,
+        emit: Emit,
+        approver: Approver | None = None,
+        *,
+        tools: Iterable[Callable[..., object] | Tool] = (),
+    ) -> None:
+        functions = [each if isinstance(each, Tool) else as_tool(each) for each in tools]
         self.pinned: frozenset[str] = frozenset()
         self._config = config
         self._emit = emit
         self._pins_file = config.folders.data / "pins.json"
-        self._catalogue = Catalogue(config)
+        self._catalogue = Catalogue(config, functions)
         self._runner = ToolRunner(config, self._catalogue, approver, emit)
-        self._toolbox = Toolbox(config, self._catalogue.folders, self._runner)
+        self._toolbox = Toolbox(config, self._catalogue.sources, self._runner)
         self.plugins = PluginDesk(self._catalogue, self._runner)
         self._costs = CostCounter()
         self._chat: Chat | None = None
@@ -201,7 +209,7 @@ class Assistant:
     async def switch_model(self, name: str) -> bool:
         """Go on with another model. If it fails there is an `Error` event, and the old one comes back."""
         await self._started.wait()
-        config = replace(self._config, settings=replace(self._config.settings, model=name))
+        config = self._config.with_settings(model=name)
 
         async def switch(earlier: asyncio.Task[object]) -> None:
             await asyncio.wait([earlier])
@@ -301,7 +309,8 @@ class Assistant:
             self._emit(ModelReady(model.name, self._engine.mode, self._engine.loaded.context))
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
-        style = Style(self._engine.mode, self._engine.profile.layout)
+        system = self._config.settings.system_prompt or SYSTEM
+        style = Style(self._engine.mode, self._engine.profile.layout, system=system)
         agent = Agent(
             self._chat, self._toolbox, style, self._emit, read_ahead=self._config.settings.read_ahead
         )

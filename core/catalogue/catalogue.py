@@ -37,6 +37,7 @@ class Catalogue:
             _create_with_sample(config.folders.plugins)
         self.settings_file = SettingsFile(config.folders.settings, config.settings)
         self.listings = ListingCache(config.folders.cache / "servers")
+        self.sources = (*self.folders, *(Path(tool.id) for tool in functions))  # they name its index
         self._given = {
             t.plugin: Plugin(t.plugin, PACKAGE, tuple(functions), "", bundled=True) for t in functions
         }

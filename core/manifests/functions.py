@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_type_hints
 
-import docstring_parser
 import msgspec
 
 from pegboard.core.errors import ConfigError
@@ -26,6 +25,8 @@ def tool(
     Its type hints give the parameters, and its docstring the description and their notes. A `write` tool is
     put to the approver first. `examples` are requests that it answers.
     """
+    import docstring_parser
+
     name, described = function.__name__, docstring_parser.parse(inspect.getdoc(function) or "")
     try:
         hints = get_type_hints(function, include_extras=True)
