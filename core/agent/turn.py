@@ -183,7 +183,8 @@ class Turn:
                 event = Text("\n\n" + delta)
             self._unsaved += delta
             self._said.append(event.delta)
-            self._chat.recorder.stream(self._unsaved)
+            if self._unsaved.strip():
+                self._chat.recorder.stream(self._unsaved)
         self._emit(event)
 
     def _end(self) -> TurnEnd:

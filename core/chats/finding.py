@@ -1,6 +1,7 @@
 """Listing chats, and finding them and their messages by words."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import apsw
 from msgspec import Struct
@@ -77,11 +78,11 @@ def passages(
 
 def _holders(db: apsw.Connection, word: str) -> dict[str, int]:
     """Each chat's last message with the word."""
-    found = dict(db.execute(_HOLDERS.format("passages MATCH ?"), (f"{_quoted(word)} *",)).fetchall())
+    rows: list[Any] = db.execute(_HOLDERS.format("passages MATCH ?"), (f"{_quoted(word)} *",)).fetchall()
     # The index has only stems of whole words: it misses "runni", signs, and scripts without spaces.
-    if not found or not word.isascii():
-        found |= db.execute(_HOLDERS.format("instr(lower(text), ?)"), (word.lower(),)).fetchall()
-    return found
+    if not rows or not word.isascii():
+        rows += db.execute(_HOLDERS.format("instr(lower(text), ?)"), (word.lower(),))
+    return dict(rows)
 
 
 def _excerpt(db: apsw.Connection, number: int, word: str) -> str:

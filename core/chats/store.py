@@ -67,7 +67,9 @@ class ChatStore:
         return uuid.uuid4().hex[:12]
 
     def latest(self) -> str | None:
-        return self._db.read(lambda db: db.execute("SELECT chat FROM messages ORDER BY id DESC LIMIT 1").get)
+        query = "SELECT chat FROM messages ORDER BY id DESC LIMIT 1"
+        found: str | None = self._db.read(lambda db: db.execute(query).get)
+        return found
 
     def has(self, chat: str) -> bool:
         return bool(self._db.read(lambda db: _last(db, chat)))

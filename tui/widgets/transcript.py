@@ -11,7 +11,7 @@ from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.entries import Note, Reply, Request, Thought, Welcome
 
 MOST_ENTRIES = 120
-_MOST_REPLAYED = 30
+_MOST_REPLAYED = 20
 _MOST_KEPT_NOTES = 5
 
 
@@ -35,7 +35,7 @@ class Transcript(VerticalScroll, can_focus=False):
         if not said:
             self._add(Welcome())
         if len(said) > _MOST_REPLAYED:
-            self._add(Note("Earlier messages are stored, and not shown."))
+            self._add(Note("Earlier messages are stored, and not shown.", "An export has them all."))
         for message in said[-_MOST_REPLAYED:]:
             self._replay(message)
         for note in notes:

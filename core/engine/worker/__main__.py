@@ -5,6 +5,8 @@ import queue
 import sys
 import threading
 import traceback
+from concurrent.futures import Future
+from io import BufferedReader
 from typing import BinaryIO
 
 import msgspec
@@ -15,7 +17,7 @@ from pegboard.core.text import one_line, printable
 
 
 class Server:
-    def __init__(self, requests: BinaryIO, answers: BinaryIO) -> None:
+    def __init__(self, requests: BufferedReader, answers: BinaryIO) -> None:
         self._requests = requests
         self._answers = answers
         self._sending = threading.Lock()
@@ -26,14 +28,15 @@ class Server:
         load = self._receive()
         if not isinstance(load, protocol.Load):
             return
+        loaded: Future[Worker] = Future()
+        threading.Thread(target=self._listen, args=[loaded], daemon=True).start()
         try:
-            worker = Worker(load, self._send)
+            loaded.set_result(worker := Worker(load, self._send))
         except Exception as error:
             self._fail(load, error)
             return
         model = worker.model
         self._send(protocol.Loaded(model.vocabulary(), worker.cache.size, model.fingerprint, id=load.id))
-        threading.Thread(target=self._listen, args=[worker], daemon=True).start()
         while job := self._queue.get():
             try:
                 self._send(protocol.Finished(worker.run(job), worker.cache.reading_speed, id=job.request.id))
@@ -42,7 +45,10 @@ class Server:
             del self._open[job.request.id]
         worker.states.close()
 
-    def _listen(self, worker: Worker) -> None:
+    def _listen(self, loaded: Future[Worker]) -> None:
+        if not self._requests.peek(1):  # the app is gone, and a large model would go on loading for minutes
+            os._exit(0)
+        worker = loaded.result()
         try:
             while request := self._receive():
                 try:
@@ -92,7 +98,7 @@ if __name__ == "__main__":
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     # A normal exit would wait on the thread that reads requests.
     try:
-        Server(sys.stdin.buffer, pipe).serve()
+        Server(os.fdopen(sys.stdin.fileno(), "rb"), pipe).serve()
     except BaseException:
         traceback.print_exc()
         os._exit(1)
