@@ -68,13 +68,13 @@ def plugins(config: Config) -> Iterable[tuple[str, str]]:
 def chat_models(config: Config) -> Iterable[tuple[str, str]]:
     from pegboard.core.models.registry import registry
 
-    return ((name, entry.about) for name, entry in registry().chat.items())
+    return ((name, entry.about) for name, entry in registry(config).chat.items())
 
 
 def models(config: Config) -> Iterable[tuple[str, str]]:
     from pegboard.core.models.registry import registry
 
-    return ((name, entry.about) for name, entry in registry().entries.items())
+    return ((name, entry.about) for name, entry in registry(config).entries.items())
 
 
 def chats(config: Config) -> Iterable[tuple[str, str]]:
@@ -92,6 +92,8 @@ ARGUMENTS = {
     "chats rename": Name(chats),
     "learned write": Name(plugins),
     "models pull": Name(models),
+    "models remove": Name(models),
+    "models use": Name(models, or_file=True),
     "plugins log": Name(plugins),
     "plugins login": Name(plugins),
     "plugins logout": Name(plugins),

@@ -86,7 +86,13 @@ def _open_chat(config: Config, resume: bool | str) -> None:
     from pegboard.tui.app import PegboardApp
 
     app = PegboardApp(config, resume=resume)
-    asyncio.run(app.run_async())
+
+    async def run() -> None:
+        await app.run_async()
+        if (task := asyncio.current_task()) and task.cancelling():  # Textual swallows a SIGINT's
+            raise asyncio.CancelledError
+
+    asyncio.run(run())
     if app.return_code:
         raise SystemExit(exits.FAILED)
 

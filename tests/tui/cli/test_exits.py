@@ -86,7 +86,8 @@ def test_output_that_cannot_be_written_is_a_failure_with_its_cause(start):
     assert process.returncode == 1
 
 
-async def test_sigterm_ends_the_chat_with_its_model_and_restores_the_terminal(start):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+async def test_a_signal_ends_the_chat_with_its_model_and_restores_the_terminal(start, number):
     screen, terminal = pty.openpty()
     before = termios.tcgetattr(terminal)
 
@@ -99,8 +100,8 @@ async def test_sigterm_ends_the_chat_with_its_model_and_restores_the_terminal(st
     process = start(*MODEL, stdin=terminal, stdout=terminal, stderr=terminal)
     await eventually(lambda: children_of(process) and termios.tcgetattr(terminal) != before)
     children = children_of(process)
-    process.terminate()
-    assert await asyncio.to_thread(process.wait) == 143
+    process.send_signal(number)
+    assert await asyncio.to_thread(process.wait) == 128 + number
     assert termios.tcgetattr(terminal) == before
     await eventually(lambda: not any(map(is_running, children)))
     os.close(terminal)
