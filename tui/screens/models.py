@@ -24,13 +24,16 @@ from pegboard.tui.widgets.model_facts import model_facts, model_row
 from pegboard.tui.widgets.model_work import work_in_progress
 
 
+class _Models(OptionList):
+    BINDINGS = [Binding("enter", "screen.use", "use")]  # a click only highlights, since using may download
+
+
 class ModelsScreen(Screen[str | None]):
     """Ends with a model to switch to, which is ready, or with None."""
 
     AUTO_FOCUS = "OptionList"
     BINDINGS = [
         Binding("escape", "back", "back"),
-        Binding("enter", "use", "use", priority=True),
         Binding("g", "get", "download"),
         Binding("d", "default", "make default", tooltip="Start with this model from now on"),
         Binding("x,delete", "remove", "remove", key_display="x"),
@@ -54,7 +57,7 @@ class ModelsScreen(Screen[str | None]):
         self._doomed: Slot | None = None  # removed if the key is pressed again
         self._download: Worker[None] | None = None
         self.other = Input(placeholder="/ a path, or hf:owner/repo", compact=True)
-        self.models, self.facts, self.status = OptionList(), Static(), Static(id="status")
+        self.models, self.facts, self.status = _Models(), Static(), Static(id="status")
 
     def compose(self) -> ComposeResult:
         with Horizontal():
