@@ -47,6 +47,7 @@ def test_the_examples_of_a_page_run(page, models, home, tmp_path):
         ("sh", "pegboard ask hi --jsno  # not run: it is slow", click.NoSuchOption),
         ("sh", "pegboard models lst  # not run: it is slow", click.NoSuchCommand),
         ("sh", "echo pip", AssertionError),
+        ("sh", "echo /outside", AssertionError),
         ("python", "import no_such_module", AssertionError),
         ("toml", "max_tools = 0", ConfigError),
         ("toml", "timout = 3", jsonschema.ValidationError),

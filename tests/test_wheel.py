@@ -83,7 +83,8 @@ def test_the_wheel_calls_a_tool_with_only_its_declared_dependencies(wheel, tmp_p
     import_all = (
         "import importlib, pathlib, pegboard\n"
         "root = pathlib.Path(*pegboard.__path__)\n"
-        "for file in [*root.glob('core/**/*.py'), *root.glob('tui/**/*.py')]:\n"
+        "files = {*root.glob('core/**/*.py'), *root.glob('tui/**/*.py')}\n"
+        "for file in sorted(files - {*root.glob('core/serve/**/*.py')}):\n"  # that needs its extra
         "    importlib.import_module('.'.join(file.relative_to(root.parent).with_suffix('').parts))\n"
         "print(root)"
     )

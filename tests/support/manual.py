@@ -9,6 +9,7 @@ A page's blocks run in order, in one scratch home and working folder, offline an
 - `text` is output, and is not checked.
 
 `# not run: REASON` on a line of its own exempts a block, and after a command that command.
+A command that names a URL, an installer or an absolute path needs that, and fails unrun without it.
 The options of an exempt `pegboard` command must still exist.
 """
 
@@ -36,7 +37,7 @@ from support.toolbox import scanned
 
 MODEL = "smollm2-360m"
 MARKER = r"# not run: \S"
-_NEEDS_NETWORK = re.compile(r"://|\bhf:|\b(pip|pipx|uv|uvx|npx|npm|curl|wget|docker|ssh|scp)\b")
+_REACHES_OUT = re.compile(r"://|\s/(?!dev/null)|\bhf:|\b(pip|pipx|uv|uvx|npx|npm|curl|wget|docker|ssh|scp)\b")
 _PARSERS = {"toml": tomllib.loads, "json": json.loads, "yaml": yaml.safe_load}
 _WAYS_TO_RUN = {"command", "python", "http", "agent"}
 _PRELUDE = f"""set -euo pipefail
@@ -115,7 +116,7 @@ class Reader:
         for line in text.replace("\\\n", " ").replace(".venv/bin/", "").splitlines():
             opens_chat = subcommand_of(line) == []
             if not (exempt or opens_chat or re.search(MARKER, line)):
-                assert not _NEEDS_NETWORK.search(line.partition("  #")[0]), f"Add `# not run: WHY` to: {line}"
+                assert not _REACHES_OUT.search(line.partition("  #")[0]), f"Add `# not run: WHY` to: {line}"
                 kept.append(line)
         self._run("bash", "-c", _PRELUDE + "\n".join(kept))
 
