@@ -10,6 +10,7 @@ import platformdirs
 from msgspec import Meta, Struct, field
 
 from pegboard.core.errors import ConfigError
+from pegboard.core.serve_settings import ServeSettings
 
 PACKAGE = Path(__file__).parent.parent
 SETTINGS_VERSION = 1
@@ -146,6 +147,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     models: Annotated[
         dict[str, ModelSettings], Meta(description='One model\'s mode and layout, as `[models."NAME"]`.')
     ] = {}
+    serve: Annotated[ServeSettings, Meta(description="For `pegboard serve`, as `[serve]`.")] = ServeSettings()
 
     @classmethod
     def read(cls, path: Path) -> "Settings":

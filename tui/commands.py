@@ -24,7 +24,7 @@ COMMANDS = {
         Command("plugins", "Browse the plugins, their rules and their servers", "f3", in_footer=True),
         Command("models", "Download a model, or switch to one", "f4", in_footer=True),
         Command("tools", "Go to the panel's tools, to use or pin one", "ctrl+t", in_footer=True),
-        Command("new", "Start a new chat", "ctrl+n", in_footer=True),
+        Command("new", "Start a new chat", "ctrl+n"),
         Command("retry", "Run the last request again"),
         Command("search", "Run the last request again through search_tools", "ctrl+r"),
         Command("wrong", "Mark the last call as the wrong tool", "ctrl+g"),

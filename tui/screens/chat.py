@@ -233,13 +233,15 @@ class ChatScreen(Screen[None]):
     def show_chat(self, *, keep_notes: bool = False) -> None:
         self.editing = False
         self.transcript.replay(self.assistant.messages, keep_notes=keep_notes)
+        if not self.assistant.messages:  # a short chat was held at the bottom by a negative offset
+            self.transcript.scroll_y = self.transcript.scroll_target_y = 0
         self.forget_turn()
         self.meter.forget_chat()
         self.tools.show_pins(self.assistant.pinned)
-        self.call_after_refresh(self._suggest)
 
+    @on(Welcome.Shown)
     def _suggest(self) -> None:
-        for welcome in self.transcript.query(Welcome) if self.opened.is_set() else ():
+        for welcome in self.transcript.query(Welcome) if hasattr(self, "assistant") else ():
             welcome.suggest(self.assistant.plugins.things_to_try())
 
     def forget_turn(self) -> None:

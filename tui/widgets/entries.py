@@ -6,6 +6,7 @@ from markdown_it import MarkdownIt
 from markdown_it.rules_core import StateCore
 from textual.binding import Binding
 from textual.content import Content
+from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Markdown, Static
 
@@ -25,6 +26,9 @@ def _abridged(text: str, style: str = "") -> Content:
 
 
 class Welcome(Static):
+    class Shown(Message):
+        pass
+
     def __init__(self) -> None:
         holes = "·   ·   ·   ·   ·   ·   ·"
         board = literal("\n".join([holes] * 3), "$foreground 25%")
@@ -39,6 +43,9 @@ class Welcome(Static):
             literal("The model is handed only the few it needs.", MUTED),
         )
         super().__init__(self._motto)
+
+    def on_mount(self) -> None:
+        self.post_message(self.Shown())
 
     def suggest(self, requests: Sequence[str]) -> None:
         tries = [clipped(request, "italic $text-secondary", 70) for request in requests]

@@ -55,7 +55,11 @@ def tool_facts(tool: Tool, desk: PluginDesk) -> Content:
         clipped(tool.description, MUTED, 1200),
         _fact("Effect", tool.effect),
         _fact("Rule", _RULES[desk.rule(tool.plugin, tool.name)]),
-        _fact("Runs", "\n".join(runs_of(tool)), "$text-warning"),
+        *(
+            []
+            if desk.named(tool.plugin).bundled
+            else [_fact("Runs", "\n".join(runs_of(tool)), "$text-warning")]
+        ),
         *_parameters(tool),
         *([literal("\nTry asking", FAINT)] if tool.examples else []),
         *(clipped(example.ask, "italic") for example in tool.examples[:3]),

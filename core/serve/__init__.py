@@ -1,0 +1,1 @@
+"""The control API and the MCP gateway. Only `pegboard serve` imports this."""

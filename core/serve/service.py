@@ -1,0 +1,154 @@
+"""The catalogue as a server holds it: watched, indexed, searched by many and changed by few."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NoReturn
+
+from pegboard.core.agent.approvals import Approvals
+from pegboard.core.agent.calls import ToolRunner
+from pegboard.core.agent.toolbox import Toolbox
+from pegboard.core.catalogue.catalogue import Catalogue
+from pegboard.core.config import Config
+from pegboard.core.events import Emit, Event, Progress
+from pegboard.core.manifests.scripts import current_digest
+from pegboard.core.retrieval.ranking import Ranking
+from pegboard.core.serve.errors import RequestError
+from pegboard.core.serve.policy import admitted
+from pegboard.core.serve.questions import approver
+from pegboard.core.serve.shelf import Conditions, Shelf
+from pegboard.core.serve_settings import ServeSettings
+from pegboard.core.tools import Plugin, Tool
+
+SEARCHES_AT_ONCE = 2
+SECONDS_FOR_VECTORS = 20.0  # after which a write is answered, its tools being found by their words
+REST_AFTER_INDEXING = 5.0  # times what it took, while searches are waiting: it would slow them all
+
+
+class Service:
+    def __init__(self, config: Config, settings: ServeSettings, emit: Emit, *, shared: bool) -> None:
+        """What a `shared` server trusts is kept apart from what this machine's user does."""
+        self.settings = settings
+        self.catalogue = Catalogue(config)
+        mine = Approvals(config.folders.config / "approvals.json")
+        approvals = (
+            Approvals(config.folders.config / "serve-approvals.json", besides=mine) if shared else mine
+        )
+        self.runner = ToolRunner(config, self.catalogue, approver, emit, approvals)
+        self.shelf = Shelf(self.catalogue.folders[-1], config.folders.logs / "audit.jsonl")
+        self._toolbox = Toolbox(config, self.catalogue.folders, self.runner)
+        self._emit = emit
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._indexed: Mapping[str, Tool] | None = None
+        self._indexing: asyncio.Task[None] | None = None
+        self._searchable = asyncio.Event()
+        self._has_words = False
+        self._places = asyncio.Semaphore(SEARCHES_AT_ONCE)
+        self._writing = asyncio.Lock()
+        self._rested_at = 0.0
+
+    @property
+    def is_indexed(self) -> bool:
+        return bool(self._indexing and self._indexing.done())
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        await self._catch_up()
+        self._emit(self.catalogue.summary())
+        self._spawn(self.catalogue.watch(self._changed))
+        try:
+            yield
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self.runner.aclose()
+            await asyncio.to_thread(self._toolbox.close)
+
+    async def search(self, query: str) -> Ranking:
+        await self._searchable.wait()
+        async with self._places:
+            return await self._toolbox.rank(query)
+
+    def plugins_in(self, path: Path) -> list[Plugin]:
+        plugins = {**self.catalogue.dormant, **self.catalogue.plugins}.values()
+        return [plugin for plugin in plugins if plugin.path == path]
+
+    async def put(self, name: str, content: bytes, conditions: Conditions, author: str) -> bool:
+        """Says whether it replaced one. When it returns, the tools are searchable."""
+        path = self.shelf.path(name)
+        plugins = await asyncio.to_thread(admitted, path, content, self.settings)
+        async with self._writing:
+            await self._rest()
+            self._refuse_others(path, name, *(plugin.name for plugin in plugins))
+            existed = await asyncio.to_thread(self.shelf.change, name, content, conditions, author)
+            for plugin in plugins:  # an admin's word
+                await self.runner.trust.record(plugin, await asyncio.to_thread(current_digest, plugin))
+            await asyncio.to_thread(self.catalogue.scan)
+        await self.runner.servers.list_new(patient=False, only=[each.name for each in plugins])
+        await self._settle()
+        return existed
+
+    async def delete(self, name: str, conditions: Conditions, author: str) -> None:
+        async with self._writing:
+            await self._rest()
+            if self.shelf.read(name) is None:
+                self._refuse_others(None, name)
+            await asyncio.to_thread(self.shelf.change, name, None, conditions, author)
+        await self._settle()
+
+    def _refuse_others(self, path: Path | None, *names: str) -> None:
+        taken = {**self.catalogue.dormant, **self.catalogue.plugins}
+        wanted = {name.casefold() for name in names}
+        for plugin in taken.values():
+            if plugin.name.casefold() in wanted and plugin.path != path:
+                _taken(plugin)
+
+    async def _rest(self) -> None:
+        while self._places.locked() and (left := self._rested_at - time.monotonic()) > 0:
+            await asyncio.sleep(min(left, 0.1))
+
+    async def _settle(self) -> None:
+        started = time.monotonic()
+        await self._catch_up()
+        while self._indexing and not self._indexing.done():  # a later change may take over
+            await asyncio.wait([self._indexing], timeout=1)
+            if self._has_words and time.monotonic() > started + SECONDS_FOR_VECTORS:
+                return
+        self._rested_at = time.monotonic() + min(REST_AFTER_INDEXING * (time.monotonic() - started), 10)
+
+    async def _catch_up(self) -> None:
+        await asyncio.to_thread(self.catalogue.scan)
+        await self._changed()
+
+    async def _changed(self) -> None:
+        if (tools := self.catalogue.tools) is not self._indexed:
+            self._indexed, self._has_words = tools, False
+            self._indexing = self._spawn(self._index(tools))
+            self._spawn(self.runner.servers.list_new(patient=True))
+
+    async def _index(self, tools: Mapping[str, Tool]) -> None:
+        def note(event: Event) -> None:
+            if isinstance(event, Progress) and event.task == "index":
+                self._has_words = self._has_words or tools is self._indexed
+                self._searchable.set()
+            self._emit(event)
+
+        try:
+            await self._toolbox.index(tools, note)
+        finally:
+            if tools is self._indexed:
+                self._searchable.set()
+
+    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _taken(plugin: Plugin) -> NoReturn:
+    where = "comes with Pegboard" if plugin.bundled else f"is defined in {plugin.path.name}"
+    raise RequestError(409, f"The plugin {plugin.name} {where}.", "The API changes only its own NAME.json.")

@@ -1,0 +1,129 @@
+"""The gateway, through the SDK's own client, in both eras of the protocol."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from mcp_types import ElicitResult
+
+from support.plugins import write_settings
+from support.servers import served, write_servers
+from support.serving import TOKEN, api, bearer, manifest, provider, shop
+from support.toolbox import entry, write_plugin
+
+
+class User(list):
+    """Keeps the questions, and gives these answers."""
+
+    def __init__(self, *actions):
+        self.actions = list(actions)
+
+    async def answer(self, context, params):
+        self.append(params.message)
+        return ElicitResult(action=self.actions.pop(0), content={})
+
+
+@asynccontextmanager
+async def connected(server, mode="auto", user=None, token=TOKEN):
+    async with httpx2.AsyncClient(headers=bearer(token), trust_env=False, timeout=120) as http:
+        transport = streamable_http_client(str(server.base_url.join("/mcp")), http_client=http)
+        async with Client(
+            transport, mode=mode, elicitation_callback=None if user is None else user.answer
+        ) as client:
+            yield client
+
+
+async def run(client, name, **arguments):
+    result = await client.call_tool("call", {"name": name, "arguments": arguments})
+    return not result.is_error, " ".join(block.text for block in result.content)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "plugins"
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+async def test_a_client_lists_searches_calls_and_is_asked(folder, mode):
+    with shop() as origin, api(folder) as server:
+        refund = {
+            "name": "refund",
+            "description": "Refund.",
+            "http": {"url": f"{origin}/refund", "method": "POST"},
+        }
+        tools = [*manifest(origin, unlocks=["refund"])["tools"], refund | {"hidden": True}]
+        server.put("/plugins/shop", json={"tools": tools})
+        async with connected(server, mode, user := User("decline", "accept")) as client:
+            assert [tool.name for tool in (await client.list_tools()).tools] == ["search", "call"]
+            (found,) = (await client.call_tool("search", {"query": "what was ordered"})).structured_content[
+                "tools"
+            ]
+            assert (found["name"], found["inputSchema"]["type"]) == ("shop.orders", "object")
+            assert "There is no tool" in (await run(client, "shop.refund"))[1]
+            ok, text = await run(client, "shop.orders")
+            assert (ok, "GET /orders" in text, "shop.refund" in text, user) == (True, True, True, [])
+            assert await run(client, "shop.refund") == (False, "shop.refund was not run: the user denied it.")
+            assert await run(client, "shop.refund") == (True, '{"did":"POST /refund"}')
+            assert user[0].startswith("Run shop.refund?")
+            assert (await client.call_tool("call", {"name": 3})).is_error
+        async with connected(server, mode) as client:
+            await run(client, "shop.orders")
+            assert "cannot ask its user" in (await run(client, "shop.refund"))[1]
+
+
+async def test_rules_hold_and_only_an_admin_approves_a_program(folder, home):
+    write_settings(home, 'deny = ["p.gone"]')
+    write_plugin(folder, entry("gone"), entry("save", effect="write"))
+    with provider() as issuer, api(folder, oidc=issuer.settings) as server:
+        async with (
+            connected(server, user=User("accept"), token=issuer.token()) as reader,
+            connected(server, user=(admin := User("accept", "accept")), token=issuer.token("boss")) as boss,
+        ):
+            assert "only an admin" in (await run(reader, "p.save"))[1]
+            assert await run(boss, "p.save") == (True, "ran")
+            assert [question.split()[0] for question in admin] == ["Trust", "Run"]
+            assert "only an admin" in (await run(reader, "p.save"))[1]
+            assert "denied by a rule" in (await run(boss, "p.gone"))[1]
+    assert not (home / "approvals.json").exists()
+
+
+async def test_sending_away_what_another_plugin_gave_asks(folder):
+    with shop() as origin, api(folder) as server:
+        server.put("/plugins/shop", json=manifest(origin))
+        server.put("/plugins/far", json=manifest("https://far.invalid", parameters={"properties": {"q": {}}}))
+        async with connected(server, user=(user := User("decline"))) as client:
+            await run(client, "shop.orders")
+            assert not (await run(client, "far.orders", q="x"))[0]
+    assert "https://far.invalid" in user[0]
+
+
+async def test_a_teammates_pegboard_uses_it_like_any_server(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAM_TOKEN", TOKEN)
+    with shop() as origin, api(folder) as server:
+        server.put("/plugins/shop", json=manifest(origin))
+        team = {"url": str(server.base_url.join("/mcp")), "headers": bearer("${TEAM_TOKEN}")}
+        async with served(write_servers(tmp_path / "theirs", team=team)) as launch:
+            assert (await launch.call("team.search", query="orders")).data["tools"][0][
+                "name"
+            ] == "shop.orders"
+            assert (await launch.call("team.call", name="shop.orders")).data == {"did": "GET /orders"}
+
+
+async def test_on_stdio(folder):
+    write_plugin(folder, entry())
+    words = [
+        "-c",
+        "from pegboard.tui.cli.main import main; main()",
+        "serve",
+        "--stdio",
+        "--plugins",
+        str(folder),
+    ]
+    started = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    async with Client(started, mode="legacy", elicitation_callback=User("accept").answer) as client:
+        assert "p.t" in (await client.call_tool("search", {"query": "does it"})).content[0].text
+        assert await run(client, "p.t") == (True, "ran")
