@@ -10,6 +10,7 @@ import numpy as np
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.embedder import Floats, unit
 from pegboard.core.retrieval.index import Index, StaleIndexError
+from pegboard.core.retrieval.intent import Intent, intent_of_tool
 from pegboard.core.retrieval.lexicon import Lexicon, Places
 from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
@@ -40,6 +41,7 @@ class Board:
         self.lexicon = Lexicon(index, self.rows)
         self.places = {tool.id: place for place, tool in enumerate(self.tools)}
         self.priors = np.array([_prior(tool) for tool in self.tools], np.float32)
+        self.intents = np.array([intent_of_tool(tool) for tool in self.tools], np.intp)
         self.nearest = functools.lru_cache(256)(self._nearest)
         self._names: dict[str, list[int]] = defaultdict(list)
         for id, place in self.places.items():
@@ -50,7 +52,9 @@ class Board:
         total = self.vectors.sum(axis=0) + others.sum(axis=0)
         self._mean = total / max(int(self.embedded.sum()) + len(others), 1)
         if space and self.embedded.all():
-            self.priors += TYPICAL * space.typicality(self.vectors, self._mean)
+            # An API's most typical operations are only those of its largest family.
+            is_operation = self.intents != Intent.UNKNOWN
+            self.priors += TYPICAL * space.typicality(self.vectors, self._mean) * ~is_operation
 
     def check(self) -> None:
         if self._index.removals() != self._removals:

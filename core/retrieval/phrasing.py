@@ -15,6 +15,7 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 _BREAK = _pattern(r"(?<=[.?!;。？！]) |\n|,? (?:and then|and also|as well as|along with|and|then|also|plus) ")
+_OBJECT = _pattern(r"\w (?:it|them|him|her)\b")  # as in "and pin it"
 _MONTHS = "january|february|march|april|june|july|august|september|october|november|december"
 # A request holds values where a tool names their kinds.
 _KINDS = {
@@ -64,7 +65,9 @@ def search_words(text: str) -> list[str]:
 
 def clauses(text: str) -> list[str]:
     """The parts that might each need a tool."""
-    parts = [tidy(part) for part in _BREAK.split(text) if len(keywords(part)) > 1]
+    parts = [
+        tidy(part) for part in _BREAK.split(text) if len(keywords(part)) + bool(_OBJECT.search(part)) > 1
+    ]
     return parts[:MAX_CLAUSES] if len(parts) > 1 else [text]
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Floats
+from pegboard.core.retrieval.intent import Intent
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lexicon import Places
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Skip, Verdict
@@ -114,7 +115,8 @@ def _blend(turns: Sequence[tuple[_Turn, float]], extra: Sequence[int]) -> tuple[
         return turns[0][0].reading.candidates, turns[0][0].scores
     candidates = [np.array(extra, np.intp), *(turn.reading.candidates for turn, _ in turns)]
     places = np.unique(np.concatenate(candidates))
-    scores = [weight * turn.reading.scores(places) for turn, weight in turns if len(places)]
+    intent = turns[0][0].reading.intent if len(turns) > 1 else Intent.UNKNOWN  # "show X", then "delete it"
+    scores = [weight * turn.reading.scores(places, intent) for turn, weight in turns if len(places)]
     return places, np.sum(scores, axis=0) / sum(weight for _, weight in turns)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Floats
+from pegboard.core.retrieval.intent import FIT, Intent, intent_of_request
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lexicon import EXAMPLE_SHARE, Places
 from pegboard.core.retrieval.space import LANDMARKS, dots
@@ -38,6 +39,8 @@ class Reading:
         self._board = board
         self._learned = learned
         self._clauses = phrasing.clauses(text) if split else [text]
+        self._intents = {clause: intent_of_request(clause) for clause in self._clauses}
+        self.intent = self._intents[self._clauses[-1]]
         self._words = {
             word: self._strengths(word) for word in board.lexicon.affordable(phrasing.search_words(text))
         }
@@ -50,8 +53,11 @@ class Reading:
         self.candidates = np.unique(np.concatenate(found))
         self.chattiness = self._chattiness()
 
-    def scores(self, places: Places) -> Floats:
-        """The log-probability of each of `places`, by the whole text and by its best clause."""
+    def scores(self, places: Places, intent: Intent = Intent.UNKNOWN) -> Floats:
+        """The log-probability of each of `places`, by the whole text and by its best clause.
+
+        A known `intent` replaces the text's own.
+        """
         board = self._board
         vectors = board.centred(self._vectors(places))
         shares = {}
@@ -59,7 +65,8 @@ class Reading:
             meaning = by_words[places] / 2  # a guess, for tools that have no vector yet
             if board.space:
                 meaning = np.where(board.embedded[places], dots(vectors, board.space.probe(part)), meaning)
-            shares[part] = log_shares(MEANING * meaning + WORDS * by_words[places])
+            fit = FIT[intent or self._intents.get(part, Intent.UNKNOWN), board.intents[places]]
+            shares[part] = log_shares(MEANING * meaning + WORDS * by_words[places] + fit)
         by_clause = np.max([shares[part] for part in self._clauses], axis=0)
         mixed = (1 - CLAUSE_SHARE) * shares[self.text] + CLAUSE_SHARE * by_clause
         return log_shares(mixed + board.priors[places])

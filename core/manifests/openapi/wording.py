@@ -1,6 +1,8 @@
 """The words that an operation is found by, besides those that its document has for it."""
 
 import re
+import tomllib
+from pathlib import Path
 
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.prose import plain
@@ -12,18 +14,13 @@ _FILLER_TITLE = re.compile(r"(?i)apis?|rest(ful)?|https?|web|openapi|swagger|the
 _ENVELOPE = frozenset(("ok", "id", "data", "result", "results", "success", "error", "meta", "links"))
 _MOST_RETURNED = 8
 
-# What APIs call an action, and what people call it.
-_SYNONYMS = {
-    "list": "show all, see, which, browse",
-    "get info retrieve fetch describe read show view": "show, look up, check, details",
-    "search find query lookup": "find, search, look for",
-    "create new insert": "make, new, add, start, set up",
-    "add": "add, put, give",
-    "post send": "send, write, tell",
-    "update edit patch modify set change": "change, edit, fix",
-    "delete remove destroy revoke": "remove, delete, get rid of, cancel",
-}
-_EVERYDAY = {verb: words.split(", ") for verbs, words in _SYNONYMS.items() for verb in verbs.split()}
+_MOST_TERMS = 12
+_SUMMARY_WORDS = 8
+_EVERYDAY = tomllib.loads(Path(__file__).with_name("everyday.toml").read_text(encoding="utf-8"))
+_ACTIONS, _TERMS = (
+    {word: said.split(", ") for words, said in _EVERYDAY[kind].items() for word in words.split()}
+    for kind in ("actions", "terms")
+)
 _METHOD_VERBS = {"GET": "get", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
 
 
@@ -34,15 +31,17 @@ def nouns(path: str) -> list[str]:
 class Wording:
     def __init__(self, references: References) -> None:
         self._references = references
-        title = plain(text(table(references.document.get("info")).get("title")), 100).split()
+        title = plain(text(table(references.document.get("info")).get("title")), 100).rstrip(".").split()
         self._service = " ".join([word for word in title if not _FILLER_TITLE.fullmatch(word)][:3])
 
     def of(self, name: str, method: str, path: str, prose: str, source: Table) -> tuple[str, list[str]]:
         """A description that names the service and what comes back, and further tags."""
         own = _words(name)
         is_list, fields = self._reply(source) if method == "GET" else (False, [])
-        verb = next((word for word in own if word in _EVERYDAY), _METHOD_VERBS.get(method, ""))
-        everyday = _EVERYDAY.get("list" if verb == "get" and is_list else verb, [])
+        summary = [word.removesuffix("s") for word in _words(prose.partition(". ")[0])[:_SUMMARY_WORDS]]
+        verbs = (word for word in own + summary[:1] if word in _ACTIONS)
+        verb = next(verbs, _METHOD_VERBS.get(method, ""))
+        everyday = _ACTIONS.get("list" if verb == "get" and is_list else verb, [])
         steps = [word for word in _words(" ".join(nouns(path)))[:20] if not {word, word[:-1]} & {*own}]
         sentences = [
             f"{self._service}:" if self._service else "",
@@ -50,7 +49,7 @@ class Wording:
             f"Gives {', '.join(fields)}." if fields else "",
             "Deprecated." if source.get("deprecated") is True else "",
         ]
-        return " ".join(filter(None, sentences)), everyday + steps
+        return " ".join(filter(None, sentences)), everyday + steps + _other_words(own + steps + summary)
 
     def _reply(self, source: Table) -> tuple[bool, list[str]]:
         """Whether a list comes back, and the first fields of what does."""
@@ -64,6 +63,11 @@ class Wording:
         names = (name for name in table(record.get("properties")) if name not in _ENVELOPE)
         fields = [" ".join(_words(name[:40])) for name, _ in zip(names, range(_MOST_RETURNED), strict=False)]
         return "items" in schema, [field for field in fields if field]
+
+
+def _other_words(words: list[str]) -> list[str]:
+    said = (each for word in words for each in _TERMS.get(word) or _TERMS.get(word.removesuffix("s"), ()))
+    return list(dict.fromkeys(said))[:_MOST_TERMS]
 
 
 def _words(identifier: str) -> list[str]:
