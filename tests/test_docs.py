@@ -1,7 +1,6 @@
 import runpy
 
 import click
-import jsonschema
 import pytest
 
 from pegboard.core.errors import ConfigError
@@ -50,7 +49,7 @@ def test_the_examples_of_a_page_run(page, models, home, tmp_path):
         ("sh", "echo /outside", AssertionError),
         ("python", "import no_such_module", AssertionError),
         ("toml", "max_tools = 0", ConfigError),
-        ("toml", "timout = 3", jsonschema.ValidationError),
+        ("toml", "timout = 3", AssertionError),
         ("toml", '[[tools]]\nname = "lonely"', AssertionError),
         ("", "anything", AssertionError),
     ],

@@ -169,4 +169,5 @@ def _lists_tools(data):
 
 def _validate(manifest):
     """For what names tools or scripts that the page leaves out."""
-    jsonschema.validate(manifest, json.loads((ROOT / "docs" / "manifest.schema.json").read_bytes()))
+    schema = json.loads((ROOT / "docs" / "manifest.schema.json").read_bytes())
+    assert jsonschema.Draft7Validator(schema).is_valid(manifest), f"Not settings or a manifest: {manifest}"
