@@ -8,10 +8,12 @@ import json
 import os
 import tempfile
 import time
+from collections import Counter
 from contextlib import closing
 from statistics import median
 
 import click
+import psutil
 
 from pegboard.core import events
 from pegboard.core.chats.store import Change, ChatStore
@@ -21,6 +23,7 @@ from pegboard.tui.app import PegboardApp
 from pegboard.tui.screens.chat import ChatScreen
 
 SIZES = (20, 2000)
+TOKENS = 30
 REQUEST = "Why is the sky blue?"
 
 
@@ -33,39 +36,53 @@ def write_chat(config: Config, size: int) -> str:
     return chat
 
 
+def now() -> tuple[float, float]:
+    """The wall clock, and the CPU time of the app and the model."""
+    children = [sum(child.cpu_times()[:2]) for child in psutil.Process().children()]
+    return time.perf_counter(), time.process_time() + sum(children)
+
+
 async def visit(config: Config, chat: str) -> dict[str, float]:
-    first: dict[type, float] = {}
-    texts, show = [], ChatScreen.show
+    first: dict[type, tuple[float, float]] = {}
+    counts, show = Counter[type](), ChatScreen.show
 
     def watch(screen: ChatScreen, event: events.Event) -> None:
-        first.setdefault(type(event), time.perf_counter())
-        if isinstance(event, events.Text):
-            texts.append(time.perf_counter())
-        if isinstance(event, events.Error):
-            raise click.ClickException(event.message)
+        if type(event) not in first:
+            first[type(event)] = now()
+        counts[type(event)] += 1
         show(screen, event)
 
-    async def until(condition) -> float:
+    async def until(condition) -> tuple[float, float]:
         while not condition():
-            await asyncio.sleep(0.01)
-        return time.perf_counter()
+            if events.Error in first:
+                raise click.ClickException("The app reported an error.")
+            await asyncio.sleep(0.02)
+        return now()
 
-    ChatScreen.show, started = watch, time.perf_counter()
+    ChatScreen.show, started = watch, now()
     try:
         async with PegboardApp(config, resume=chat).run_test(size=(120, 36)) as pilot:
             screen = pilot.app.screen
             shown = await until(lambda: screen.query("MarkdownParagraph"))
-            await until(lambda: events.CatalogueCost in first)  # the model has read the chat
-            screen.composer.text, sent = REQUEST, time.perf_counter()
+            await until(lambda: events.Usage in first)  # the model has the chat
+            screen.composer.text, sent = REQUEST, now()
             await pilot.press("enter")
-            await until(lambda: events.TurnEnd in first)
+            last = await until(lambda: events.TurnEnd in first or counts[events.Text] >= TOKENS)
+            written = max(counts[events.Text] - 1, 1)
+            await pilot.press("escape")
+            await until(lambda: not screen.busy)
     finally:
         ChatScreen.show = show
+    spans = {
+        "shown": (started, shown, 1),
+        "loaded": (started, first[events.Usage], 1),
+        "first_token": (sent, first[events.Text], 1),
+        "token": (first[events.Text], last, written),
+    }
     return {
-        "shown_s": shown - started,
-        "loaded_s": first[events.Usage] - started,
-        "first_token_s": texts[0] - sent,
-        "token_s": (texts[-1] - texts[0]) / max(len(texts) - 1, 1),
+        f"{name}_{clock}": round((end[at] - start[at]) / count, 4)
+        for name, (start, end, count) in spans.items()
+        for at, clock in enumerate(("s", "cpu_s"))
     }
 
 

@@ -36,7 +36,7 @@ class ChatsScreen(Screen[str | None]):
     """
     BINDINGS = [
         Binding("escape", "back", "back"),
-        Binding("slash", "search", "search"),
+        Binding("slash", "search", "search", priority=True),  # before the keys typed after it
         Binding("enter", "open", "open", priority=True),
         Binding("b", "branch", "branch", tooltip="Go on in a copy of the chat"),
         Binding("r", "rename", "rename"),
@@ -105,7 +105,7 @@ class ChatsScreen(Screen[str | None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         if action in ("branch", "rename", "export", "delete"):
             return bool(self._chosen) and self.focused is not self.search
-        return True
+        return action != "search" or self.focused is not self.search
 
     def action_back(self) -> None:
         if self.search.value or self.search.has_focus:
@@ -115,7 +115,7 @@ class ChatsScreen(Screen[str | None]):
             self.dismiss(NEW_CHAT if self._current == NEW_CHAT else None)
 
     def action_search(self) -> None:
-        self.search.focus()
+        self.set_focus(self.search)
 
     def action_browse(self) -> None:
         self.chats.focus()
