@@ -76,6 +76,7 @@ class Assistant:
 
     @property
     def chats(self) -> ChatStore:
+        """For Pegboard's own screens. It may change."""
         return self._open_chat().store
 
     @property
@@ -85,10 +86,12 @@ class Assistant:
 
     @property
     def messages(self) -> list[Message]:
+        """The whole chat so far."""
         return self._chat.history if self._chat else []
 
     @property
     def last_request(self) -> str | None:
+        """The text that `retry` would send again."""
         return request.text if (request := self._last_request()) else None
 
     async def start(self, resume: bool | str = False, *, live: bool = True, wait: bool = True) -> None:
@@ -184,6 +187,7 @@ class Assistant:
             self._agent.draft(well_formed(text))
 
     async def new_chat(self) -> None:
+        """Start an empty chat. The last one stays stored."""
         await self.open_chat(NEW_CHAT)
 
     async def open_chat(self, chat_id: str) -> None:
@@ -238,6 +242,7 @@ class Assistant:
             return error.message
 
     async def aclose(self) -> None:
+        """End the model, the tools and the servers. Leaving `async with` does this."""
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -195,10 +195,12 @@ class Config(Struct, frozen=True):
         yes: bool = False,
         offline: bool = False,
     ) -> "Config":
+        """The user's settings, with the options of the same names on the command line."""
         folders = Folders.find()
         settings = Settings.read(folders.settings)
         config = cls(folders, settings, tuple(folder.absolute() for folder in plugins), yes, offline)
         return config.with_settings(model=model) if model else config
 
     def with_settings(self, **changes: Any) -> "Config":
+        """A copy with other settings, for this process only."""
         return msgspec.structs.replace(self, settings=msgspec.structs.replace(self.settings, **changes))

@@ -1,7 +1,9 @@
 """Making outside text safe to encode, to show and to match."""
 
 import fnmatch
+import os
 import re
+import shlex
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -29,3 +31,8 @@ def fits(pattern: str, name: str) -> bool:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def split_command(line: str) -> list[str]:
+    """As a shell would, but that on Windows a backslash is part of a path."""
+    return shlex.split(line.replace("\\", "\\\\") if os.name == "nt" else line)

@@ -7,8 +7,10 @@ from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pegboard.core.agent.rules import rule_for
-from pegboard.core.agent.trust import RefusalError, Trust
+from pegboard.core.agent.trust import RefusalError, Trust, runs_of
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.catalogue.listing_cache import SLOW_MINUTES
 from pegboard.core.config import Config
@@ -19,8 +21,9 @@ from pegboard.core.manifests.listings import Listing
 from pegboard.core.manifests.servers import unset_variables
 from pegboard.core.mcp.connection import Connection
 from pegboard.core.mcp.log import log_path
-from pegboard.core.tools import Plugin
+from pegboard.core.tools import Approval, Plugin, Tool
 
+SERVERS_QUESTION = "Its server asks you to confirm this."
 LISTED_AT_ONCE = 4
 SECONDS_IN_LINE = 5.0  # after which a slow server no longer holds up the next
 WAIT_SECONDS = 30.0  # of a command, for a server's first list
@@ -52,7 +55,7 @@ class Servers:
         """For a trusted server only."""
         if (key := _key(plugin)) not in self._connections:
             self._connections[key] = Connection(
-                plugin, self._config, self._executor, self._emit, self._listed
+                plugin, self._config, self._executor, self._emit, self._listed, self._confirm
             )
         return self._connections[key]
 
@@ -180,6 +183,17 @@ class Servers:
         if listing.done() and isinstance(trouble := listing.exception(), PegboardError):
             await asyncio.to_thread(self._catalogue.take_trouble, plugin, trouble)
         return listing.done()
+
+    async def _confirm(self, plugin: Plugin, tool: Tool, question: str) -> bool:
+        """A server's own question, in the course of a call."""
+        if self._config.yes:
+            return True
+        asked = Approval("call", replace(tool, always_ask=True), {}, str(plugin.path), runs_of(tool))
+        with contextlib.suppress(PegboardError):
+            async with self._asking:
+                await self._trust.ask(replace(asked, preview=question[:8000], reason=SERVERS_QUESTION))
+            return True
+        return False
 
     async def _listed(self, plugin: Plugin, listing: Listing) -> None:
         is_news = await asyncio.to_thread(self._catalogue.take_listing, plugin, listing)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from msgspec import Struct
 from pegboard.core.manifests.entries import Scalar, checked_name, convert, texts
 from pegboard.core.manifests.keys import Keys, suggest
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.text import one_line
+from pegboard.core.text import one_line, split_command
 from pegboard.core.tools import Plugin, Problem, Server
 from pegboard.core.variables import VARIABLE
 
@@ -158,7 +157,7 @@ def _argv(entry: _Entry) -> list[str]:
     if entry.args or re.search(r"[/\\]", program):
         return [command, *texts({str(at): word for at, word in enumerate(entry.args)}).values()]
     try:
-        return shlex.split(command)  # Cursor saves a whole command line
+        return split_command(command)  # Cursor saves a whole command line
     except ValueError as error:
         raise ManifestError(f"Its command cannot be split into words: {error}.", "Use `args`.") from error
 

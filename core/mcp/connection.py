@@ -35,6 +35,7 @@ class Connection:
         executor: Executor,
         emit: Emit,
         on_listed: Callable[[Plugin, Listing], Awaitable[None]],
+        confirm: Callable[[Plugin, Tool, str], Awaitable[bool]],
     ) -> None:
         assert plugin.server
         self.plugin = plugin
@@ -45,11 +46,12 @@ class Connection:
         self._executor = executor
         self._emit = emit
         self._on_listed = on_listed
+        self._confirm = confirm
         self._task: asyncio.Task[None] | None = None  # the SDK must be entered and left in one task
         self._ready: asyncio.Future[Session | PegboardError] | None = None
         self._closing: set[asyncio.Task[None]] = set()
         self._check: asyncio.Task[None] | None = None
-        self._calls = 0
+        self._calls: list[Tool] = []
         self._used_at = 0.0  # stays 0 for a server that is only listed
 
     async def start(self, *, stay: bool = True) -> "Session":
@@ -68,11 +70,11 @@ class Connection:
         return result
 
     async def call(self, tool: Tool, arguments: Arguments) -> Outcome:
-        self._calls += 1
+        self._calls.append(tool)
         try:
             return await within_limits(tool, self.variables, self._call(await self.start(), tool, arguments))
         finally:
-            self._calls -= 1
+            self._calls.remove(tool)
             self._used_at = time.monotonic()
 
     async def stop(self) -> None:
@@ -113,7 +115,7 @@ class Connection:
                     stuck = isinstance(error, TimeoutError)
                     self._let_go(ServerError("It stopped answering.") if stuck else session.explain(error))
 
-        if self._ready and self._calls == 1:
+        if self._ready and len(self._calls) == 1:
             self._check = asyncio.create_task(check(self._ready))
 
     async def _live(self, ready: "asyncio.Future[Session | PegboardError]") -> None:
@@ -121,7 +123,12 @@ class Connection:
         await asyncio.to_thread(importlib.import_module, "pegboard.core.mcp.session")
         from pegboard.core.mcp.session import Session
 
-        session = Session(self.plugin, self.variables, self.log, self._executor, self._config.folders.data)
+        async def confirm(question: str) -> bool:
+            return bool(self._calls) and await self._confirm(self.plugin, self._calls[-1], question)
+
+        session = Session(
+            self.plugin, self.variables, self.log, self._executor, self._config.folders.data, confirm
+        )
 
         def end(fault: PegboardError | None) -> None:
             if ready is self._ready:

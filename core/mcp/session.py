@@ -43,7 +43,13 @@ class Session:
     _client: Client
 
     def __init__(
-        self, plugin: Plugin, variables: ServerVariables, log: ServerLog, executor: Executor, private: Path
+        self,
+        plugin: Plugin,
+        variables: ServerVariables,
+        log: ServerLog,
+        executor: Executor,
+        private: Path,
+        confirm: Callable[[str], Awaitable[bool]],
     ) -> None:
         assert plugin.server
         self.changed = asyncio.Event()  # set when the tools have changed, or the server has ended
@@ -54,6 +60,7 @@ class Session:
         self._log = log
         self._executor = executor
         self._private = private
+        self._confirm = confirm
         self._status = 0  # of the last HTTP reply
         self._page: list[Listed | None] = []
         self._listing = asyncio.Lock()
@@ -132,6 +139,8 @@ class Session:
             self._stdio() if transport == "stdio" else self._remote(sse=transport == "sse"),
             mode=mode,
             message_handler=self._on_message,
+            elicitation_callback=self._on_question,
+            elicitation_capabilities=types.ElicitationCapability(),
             middleware=[self._sift],
             client_info=types.Implementation(name="pegboard", version=version("pegboard")),
             validate_tool_results=False,  # a result that breaks its own schema is still of use
@@ -187,6 +196,15 @@ class Session:
             self.changed.set()
         elif isinstance(message, types.LoggingMessageNotification):
             self._log.write(f"{message.params.level}: {message.params.data}\n".encode(errors="replace"))
+
+    async def _on_question(self, context: object, params: types.ElicitRequestParams) -> types.ElicitResult:
+        """Only one that a yes or a no answers."""
+        is_plain = isinstance(params, types.ElicitRequestFormParams) and not params.requested_schema.get(
+            "required"
+        )
+        if is_plain and await self._confirm(self._variables.hide(params.message)):
+            return types.ElicitResult(action="accept", content={})
+        return types.ElicitResult(action="decline")
 
     async def _listen(self) -> None:
         with suppress(Exception):  # the list is read again at each start anyway

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
+from pegboard.core.agent.servers import SERVERS_QUESTION
 from pegboard.core.agent.trust import RefusalError
 from pegboard.core.operations import Operation
 from pegboard.core.text import one_line, printable
@@ -41,6 +42,8 @@ def answering(answers: Answers) -> Iterator[None]:
 
 async def approver(question: Approval) -> Answer:
     """A client's user can agree to one call. Trust and programs concern this machine: they take an admin."""
+    if question.reason == SERVERS_QUESTION:  # the call is under way, and cannot be made again
+        raise RefusalError("A server's own question is not passed on.")
     if (answers := _answers.get()) is None:
         raise RefusalError(
             f"Nobody has trusted {question.subject}.", "Run `pegboard plugins list` in a terminal."

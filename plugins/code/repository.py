@@ -117,5 +117,5 @@ class Repository:
         if kit.is_inside(store) or store.is_relative_to(self._top):
             return False
         if (store / "gitdir").is_file():
-            return (store / (store / "gitdir").read_text().strip()).resolve() == self._top / ".git"
+            return (store / (store / "gitdir").read_text("utf-8").strip()).resolve() == self._top / ".git"
         return bool(work_tree) and (store / str(work_tree)).resolve() == self._top

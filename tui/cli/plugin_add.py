@@ -1,14 +1,13 @@
 """`pegboard plugins add` and `remove`."""
 
 import re
-import shlex
 from pathlib import Path
 
 import click
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.text import counted
+from pegboard.core.text import counted, split_command
 from pegboard.tui.cli.options import with_config
 from pegboard.tui.cli.output import report_problems, show
 from pegboard.tui.cli.session import listed_catalogue, scanned
@@ -90,7 +89,7 @@ def _add(
     if len(words) == 1 and (is_manifest or path.is_dir()):
         return adding.add_file(folder, path, name)
     try:
-        argv = shlex.split(words[0]) if len(words) == 1 and not path.exists() else list(words)
+        argv = split_command(words[0]) if len(words) == 1 and not path.exists() else list(words)
     except ValueError as error:
         raise PegboardError(f"The command cannot be split into words: {error}.") from error
     if not argv or not shutil.which(Path(argv[0]).expanduser()):

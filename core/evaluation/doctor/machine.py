@@ -99,7 +99,7 @@ def check_folders(folders: Folders) -> Iterator[Finding]:
 
 def _rebuild(option: str) -> str:
     pip = f"{sys.executable} -m pip install --force-reinstall --no-deps --no-cache-dir llama-cpp-python"
-    return f'Build it on this machine: CMAKE_ARGS="-D{option}=ON" {pip}'
+    return f'Build it on this machine: CMAKE_ARGS="-D{option}=ON" {pip} (docs/install.md has it for uv)'
 
 
 def _cpu_flags() -> set[str]:

@@ -11,7 +11,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
 from support.plugins import write_settings
-from support.servers import served, write_servers
+from support.servers import Answers, served, write_servers
 from support.serving import TOKEN, api, bearer, manifest, provider, shop
 from support.toolbox import entry, write_plugin
 
@@ -106,11 +106,18 @@ async def test_a_teammates_pegboard_uses_it_like_any_server(folder, tmp_path, mo
     with shop() as origin, api(folder) as server:
         server.put("/plugins/shop", json=manifest(origin))
         team = {"url": str(server.base_url.join("/mcp")), "headers": bearer("${TEAM_TOKEN}")}
-        async with served(write_servers(tmp_path / "theirs", team=team)) as launch:
+        answers = Answers("always", "once", "always", "deny", "once")
+        async with served(write_servers(tmp_path / "theirs", team=team), answers) as launch:
             assert (await launch.call("team.search", query="orders")).data["tools"][0][
                 "name"
             ] == "shop.orders"
             assert (await launch.call("team.call", name="shop.orders")).data == {"did": "GET /orders"}
+            server.put("/plugins/shop", json=manifest(origin, effect="write"))
+            assert [(await launch.call("team.call", name="shop.orders")).ok for _ in range(2)] == [
+                False,
+                True,
+            ]
+    assert answers[-1].preview.startswith("Run shop.orders?")
 
 
 async def test_on_stdio(folder):
