@@ -73,6 +73,7 @@ def opened(argv: list[str], home: Path) -> Iterator[Terminal]:
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (36, 120))
     env = os.environ | {"PEGBOARD_HOME": str(home), "TERM": "xterm-256color"}
+    env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package is compiled
     with subprocess.Popen(argv, stdin=theirs, stdout=theirs, stderr=theirs, env=env) as process:
         try:
             yield Terminal(ours, process)

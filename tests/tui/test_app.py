@@ -11,7 +11,8 @@ from pegboard.core.config import Config
 from pegboard.core.messages import Result, User
 from pegboard.tui.app import PegboardApp
 from pegboard.tui.widgets.call_card import CallCard
-from pegboard.tui.widgets.entries import Reply, Request
+from pegboard.tui.widgets.entries import Request
+from pegboard.tui.widgets.reply import Reply
 from support.tui import click_text, drawn, sees, until
 
 MODEL = "smollm2-135m"

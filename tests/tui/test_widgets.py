@@ -13,7 +13,7 @@ from pegboard.tui.app import PegboardApp
 from pegboard.tui.screens.approval import ApprovalDialog
 from pegboard.tui.screens.chat import ChatScreen
 from pegboard.tui.widgets.call_card import CallCard
-from pegboard.tui.widgets.entries import Reply
+from pegboard.tui.widgets.reply import Reply
 from pegboard.tui.widgets.transcript import MOST_ENTRIES
 from support.tui import HOSTILE, HOSTILE_SHOWN, click_text, drawn, sees, until, words
 
@@ -33,6 +33,7 @@ def opened(config, monkeypatch):
     async def open_app(*shown, size=(120, 36)):
         app = PegboardApp(config)
         async with app.run_test(size=size, notifications=True) as pilot:
+            await until(pilot, lambda: app.screen.has_class("-whole"))
             for event in shown:
                 app.screen.show(event)
             await pilot.pause()

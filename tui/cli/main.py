@@ -1,5 +1,6 @@
 """The `pegboard` command. With no subcommand it opens the chat."""
 
+import gc
 import importlib
 import io
 import os
@@ -81,6 +82,7 @@ def pegboard(last: bool, chat: str | None, **options: Any) -> None:
 def _open_chat(config: Config, resume: bool | str) -> None:
     if not (os.isatty(0) and os.isatty(2)):  # Textual draws on standard error
         raise click.UsageError("The chat needs a terminal. In a script or a pipe, use `pegboard ask TEXT`.")
+    gc.disable()  # until the prompt is up: all that is made before then is kept
     import asyncio
 
     from pegboard.tui.app import PegboardApp

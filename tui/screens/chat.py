@@ -1,6 +1,7 @@
 """The main screen: it hands the user's actions to the assistant, and its events to the widgets."""
 
 import asyncio
+import gc
 import importlib
 from collections.abc import Awaitable
 from typing import TYPE_CHECKING, TypeVar
@@ -12,7 +13,6 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.reactive import var
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from pegboard.core import events
 from pegboard.core.config import Config
@@ -39,7 +39,8 @@ if TYPE_CHECKING:
     from pegboard.core.assistant import Assistant
 
 T = TypeVar("T")
-_SLOW_IMPORTS = ("pegboard.core.assistant", "pegboard.tui.actions")
+_PROMPT_ALONE_SECONDS = 0.15
+_SLOW_IMPORTS = ("pegboard.core.assistant", "pegboard.tui.widgets.reply", "pegboard.tui.actions")
 
 
 class ChatScreen(Screen[None]):
@@ -75,13 +76,22 @@ class ChatScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         prompt = self.queued, self.activity, self.composer.completions, self.composer
-        with Horizontal():
-            yield Vertical(self.transcript, *prompt, self.status, id="chat")
-            yield Vertical(Vertical(self.catalogue, self.tools, id="board"), self.meter, id="panel")
-        yield Footer(compact=True)
+        yield Horizontal(Vertical(self.transcript, *prompt, self.status, id="chat"), id="columns")
 
     def on_mount(self) -> None:
-        self.call_after_refresh(self._start)
+        self.set_timer(_PROMPT_ALONE_SECONDS, self._add_the_rest)
+
+    async def _add_the_rest(self) -> None:
+        """The prompt comes first, since keys are waiting for it."""
+        from textual.widgets import Footer
+
+        gc.enable()
+        panel = Vertical(Vertical(self.catalogue, self.tools, id="board"), self.meter, id="panel")
+        with self.app.batch_update():
+            await self.query_one("#columns").mount(panel)
+            await self.mount(Footer(compact=True))
+            self.add_class("-whole")
+        self._start()
 
     async def on_unmount(self) -> None:
         if hasattr(self, "assistant"):
@@ -233,8 +243,6 @@ class ChatScreen(Screen[None]):
     def show_chat(self, *, keep_notes: bool = False) -> None:
         self.editing = False
         self.transcript.replay(self.assistant.messages, keep_notes=keep_notes)
-        if not self.assistant.messages:  # a short chat was held at the bottom by a negative offset
-            self.transcript.scroll_y = self.transcript.scroll_target_y = 0
         self.forget_turn()
         self.meter.forget_chat()
         self.tools.show_pins(self.assistant.pinned)

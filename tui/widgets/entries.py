@@ -1,16 +1,13 @@
-"""What the transcript holds, apart from calls."""
+"""What the transcript holds, apart from calls and replies."""
 
 from collections.abc import Sequence
 
-from markdown_it import MarkdownIt
-from markdown_it.rules_core import StateCore
 from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Markdown, Static
+from textual.widgets import Static
 
-from pegboard.core.text import printable
 from pegboard.tui.display import FAINT, MUTED, clipped, counted, literal, stacked
 
 _LONGEST_TEXT = 3000
@@ -68,37 +65,6 @@ class Note(Static):
         super().__init__(content, classes="-error" if error else "")
         self.message = message
         self.hint = hint
-
-
-class Reply(Markdown):
-    """Streamed Markdown. Text that arrives while it is drawing is drawn in one go."""
-
-    def __init__(self) -> None:
-        super().__init__(parser_factory=_parser, open_links=False)
-        self._undrawn = ""
-
-    def write(self, delta: str) -> None:
-        if not self._undrawn:
-            self.call_later(self._draw)
-        self._undrawn += delta
-
-    async def _draw(self) -> None:
-        text, self._undrawn = self._undrawn, ""
-        await self.append(printable(text))
-
-
-def _parser() -> MarkdownIt:
-    # HTML would vanish from the screen, and an entity can spell a character that `printable` refuses.
-    parser = MarkdownIt("gfm-like", {"html": False}).disable("entity")
-    parser.core.ruler.push("keep_line_breaks", _keep_line_breaks)
-    return parser
-
-
-def _keep_line_breaks(state: StateCore) -> None:
-    for block in state.tokens:
-        for token in block.children or ():
-            if token.type == "softbreak":
-                token.type = "hardbreak"
 
 
 class Thought(Widget, can_focus=True):

@@ -1,6 +1,7 @@
 """The chat so far."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual.containers import VerticalScroll
@@ -8,7 +9,10 @@ from textual.widget import Widget
 
 from pegboard.core import events, messages
 from pegboard.tui.widgets.call_card import CallCard
-from pegboard.tui.widgets.entries import Note, Reply, Request, Thought, Welcome
+from pegboard.tui.widgets.entries import Note, Request, Thought, Welcome
+
+if TYPE_CHECKING:
+    from pegboard.tui.widgets.reply import Reply
 
 MOST_ENTRIES = 120
 _MOST_REPLAYED = 20
@@ -41,14 +45,16 @@ class Transcript(VerticalScroll, can_focus=False):
         for note in notes:
             self._add(Note(note.message, note.hint, error=note.has_class("-error")))
         self.anchor(bool(said))
+        if not said:  # a short chat was held at the bottom by a negative offset
+            self.scroll_y = self.scroll_target_y = 0
 
     def _replay(self, message: messages.User | messages.Reply | messages.Result) -> None:
         match message:
             case messages.User():
                 self.begin_turn(message.text)
             case messages.Reply():
-                self._write(Thought, message.thinking)
-                self._write(Reply, message.text)
+                self._write(message.thinking, thinking=True)
+                self._write(message.text)
             case messages.Result(call=call):
                 card = CallCard(events.ToolCall(call.plugin, call.name, call.arguments), replayed=True)
                 result = events.ToolResult(call.plugin, call.name, message.ok, message.content)
@@ -77,9 +83,9 @@ class Transcript(VerticalScroll, can_focus=False):
     def show(self, event: events.Event) -> None:
         match event:
             case events.Text():
-                self._write(Reply, event.delta)
+                self._write(event.delta)
             case events.Thinking():
-                self._write(Thought, event.delta)
+                self._write(event.delta, thinking=True)
             case events.ToolCall():
                 self._cards.append(CallCard(event))
                 self._add(self._cards[-1])
@@ -90,7 +96,10 @@ class Transcript(VerticalScroll, can_focus=False):
                 self._add(Note(event.message, event.hint, error=isinstance(event, events.Error)))
                 self._writing = writing
 
-    def _write(self, kind: type[Reply] | type[Thought], delta: str) -> None:
+    def _write(self, delta: str, *, thinking: bool = False) -> None:
+        from pegboard.tui.widgets.reply import Reply
+
+        kind: type[Reply | Thought] = Thought if thinking else Reply
         if not isinstance(self._writing, kind):
             if not delta.strip():
                 return
