@@ -60,6 +60,7 @@ class Assistant:
         self._engine: LocalEngine | None = None
         self._agent: Agent | None = None
         self._live = True
+        self._announced: object = None
         self._indexed_at = 0.0
         self._tasks: set[asyncio.Task[object]] = set()
         self._indexing: asyncio.Task[object] | None = None
@@ -272,6 +273,9 @@ class Assistant:
         await asyncio.wait([self._loading])
         if not (self._agent and self._indexing):
             return None
+        if self._live:  # a tool may have been added since the last look
+            await asyncio.to_thread(self._catalogue.scan)
+            await self._catalogue_changed()
         await asyncio.wait([self._indexing], timeout=_SECONDS_FOR_INDEX if self._live else None)
         try:
             with self._costs.paused():
@@ -325,6 +329,9 @@ class Assistant:
         self._count_catalogue()
 
     async def _catalogue_changed(self) -> None:
+        if self._announced is self._catalogue.tools:
+            return
+        self._announced = self._catalogue.tools
         self._emit(self._catalogue.summary())
         self._index()
         self._count_catalogue()

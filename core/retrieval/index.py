@@ -153,6 +153,13 @@ class Index:
                 insert = f"INSERT INTO near_{self._set} (rowid, signs) VALUES (?, vec_bit(?))"
                 db.execute(insert, (row, _signs(vector - centre)))
 
+    def row_of(self, digest: bytes) -> int:
+        if not (
+            found := self._rows("SELECT row FROM entries WHERE owner = ? AND digest = ?", self._set, digest)
+        ):
+            raise StaleIndexError
+        return int(found[0][0])
+
     def entries(self, digests: Sequence[bytes]) -> tuple[list[int], Floats]:
         """Each tool's row, and its vector or zeros."""
         found = self._rows("SELECT digest, row, vector FROM entries WHERE +owner = ?", self._set)

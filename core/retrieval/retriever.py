@@ -23,6 +23,7 @@ from pegboard.core.tools import Tool
 
 Progress = Callable[[int, int], None]
 _BATCH = 500
+_FEW = 20
 _REPAIR_WAIT_SECONDS = 3
 _FAULTS = (apsw.Error, OSError, StaleIndexError, UnicodeError)
 _UNWRITABLE = (OSError, apsw.BusyError, apsw.CantOpenError, apsw.FullError, apsw.ReadOnlyError)
@@ -134,6 +135,11 @@ class Retriever:
             if stop.is_set():
                 return
             index.add_words(new[start : start + _BATCH])
+        if space and self._board and len(new) <= _FEW:  # quicker than making the board twice
+            for digest, tool in new:
+                index.add_vector(
+                    index.row_of(digest), *space.embed(tool, documents.examples(tool)), space.centre
+                )
         self._board = board = Board(tools, index, space)
         if space and (waiting := np.flatnonzero(~board.embedded).tolist()):
             for done, place in enumerate(waiting, len(tools) - len(waiting) + 1):

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pegboard.core.catalogue.links import link_problems
 from pegboard.core.egress.reach import origin_of
 from pegboard.core.files import write_atomically
+from pegboard.core.manifests.documents import parse
 from pegboard.core.manifests.inspection import inspect
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.manifest import read_manifest
@@ -19,6 +20,7 @@ from pegboard.core.serve_settings import ServeSettings
 from pegboard.core.tools import Http, Plugin
 from pegboard.core.variables import VARIABLE, CallError, Variables
 
+_SERVER_KEYS = frozenset(("mcpServers", "servers", "inputs", "$schema"))
 _ENDPOINTS_ONLY = "Only http tools, OpenAPI documents and remote MCP servers are taken, never programs."
 
 
@@ -38,6 +40,9 @@ def _checked(path: Path, content: bytes, settings: ServeSettings) -> tuple[Plugi
         raise RequestError(422, problem.message, problem.hint)
     if manifest.overlay or not manifest.plugins:
         raise RequestError(422, "The manifest has no tool or server of its own.", _ENDPOINTS_ONLY)
+    if manifest.plugins[0].server and not _SERVER_KEYS.issuperset(parse(content, ".json")):
+        # Under `projects` there could be programs that only some working folders load.
+        raise RequestError(422, "An MCP config may hold only `mcpServers` or `servers`.", _ENDPOINTS_ONLY)
     for plugin in manifest.plugins:
         _check_kind(plugin, path.stem)
         _check_variables(plugin, settings)

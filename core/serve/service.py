@@ -37,7 +37,8 @@ class Service:
             Approvals(config.folders.config / "serve-approvals.json", besides=mine) if shared else mine
         )
         self.runner = ToolRunner(config, self.catalogue, approver, emit, approvals)
-        self.shelf = Shelf(self.catalogue.folders[-1], config.folders.logs / "audit.jsonl")
+        folder = config.plugins[0] if config.plugins else config.folders.plugins
+        self.shelf = Shelf(folder, config.folders.logs / "audit.jsonl")
         self._toolbox = Toolbox(config, self.catalogue.folders, self.runner)
         self._emit = emit
         self._tasks: set[asyncio.Task[None]] = set()

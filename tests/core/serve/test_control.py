@@ -4,13 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pegboard.core.events import CatalogueChanged, ToolResult
+from pegboard.core.events import ToolResult
 from pegboard.core.serve import sign_on
 from support.chat import chatting
 from support.scripted import call, script_the_model
 from support.servers import Answers
 from support.serving import Provider, api, bearer, manifest, provider, shop
-from support.toolbox import entry, eventually, write_plugin
+from support.toolbox import entry, write_plugin
 
 
 @pytest.fixture
@@ -74,6 +74,9 @@ def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch
             {"tools": [{"name": "a", "description": "A.", "agent": {"tools": ["local.secrets"]}}]},
             {"mcpServers": {"s": {"command": "sh"}}},
             {"mcp": {"servers": {"s": {"type": "stdio", "command": "sh", "url": "http://shop.invalid"}}}},
+        ],
+        "may hold only": [
+            {"mcpServers": {"s": {"url": "http://shop.invalid"}}, "projects": {"/a": {"mcpServers": {}}}}
         ],
         "of its own": [{"extends": "local", "tools": [{"name": "*", "effect": "read"}]}, {}],
         "within the plugin": [manifest(parameters=takes, choices={"a": {"from": "local.secrets"}})],
@@ -187,7 +190,6 @@ async def test_an_open_chat_uses_an_added_tool_once_its_own_user_trusts_it(folde
             events,
         ):
             client.put("/plugins/shop", json=manifest(origin))
-            await eventually(lambda: events.of(CatalogueChanged)[-1].tools)
             await chat.ask("List the orders of the shop")
     assert [each.kind for each in asked] == ["trust"]
     assert "GET /orders" in events.of(ToolResult)[0].content
