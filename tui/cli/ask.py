@@ -51,7 +51,7 @@ def ask(config: Config, words: tuple[str, ...], last: bool, chat: str | None, as
 
         try:
             async with Assistant(config, emit, terminal_approver()) as assistant:
-                await assistant.start(resume, live=False)
+                await assistant.start(resume, live=False, wait=False)
                 return await assistant.ask(text, attachment) is not None
         except PegboardError as error:
             emit(Error(error.message, error.hint))

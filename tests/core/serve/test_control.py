@@ -73,7 +73,7 @@ def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch
             {"tools": [entry(python="a.py:f")]},
             {"tools": [{"name": "a", "description": "A.", "agent": {"tools": ["local.secrets"]}}]},
             {"mcpServers": {"s": {"command": "sh"}}},
-            {"mcp": {"servers": {"s": {"type": "stdio", "command": "sh", "url": "http://shop.invalid"}}}},
+            {"servers": {"s": {"type": "stdio", "command": "sh", "url": "http://shop.invalid"}}},
         ],
         "may hold only": [
             {"mcpServers": {"s": {"url": "http://shop.invalid"}}, "projects": {"/a": {"mcpServers": {}}}}
