@@ -1,9 +1,9 @@
-"""Expanding `${VAR}` in a manifest's text, and keeping the values secret."""
+"""Expanding `${VAR}` in a manifest's text, and keeping secret its value and what people paste instead."""
 
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from urllib.parse import quote, quote_plus
 
 from pegboard.core.errors import PegboardError
@@ -13,9 +13,22 @@ BASICS = re.compile(
     r"(?i)PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_[A-Z]+|TZ|TMPDIR|TEMP|TMP|XDG_[A-Z]+_(HOME|DIRS?)"
     r"|SYSTEMROOT|SYSTEMDRIVE|COMSPEC|PATHEXT|USERNAME|USERPROFILE|APPDATA|LOCALAPPDATA|PROGRAMFILES"
 )
-VARIABLE = re.compile(r"\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+VARIABLE = re.compile(r"\$\{(?P<variable>[A-Za-z_]\w*)(?::-(?P<default>(?:[^$}]|\$(?!\{))*+))?\}")
 NAMED_AS_SECRET = re.compile(r"(?i)key|token|secret|pass|pin|auth|cred")
 SHORTEST_SECRET = 6  # hiding every "80" or "true" would wreck results
+HIDDEN = "[hidden]"
+
+# Most of what a manifest spells out is no secret, so these names are told apart more finely.
+_OF_A_SECRET = re.compile(
+    r"(?i)key(?!word|board)|token(?!s|izer)|secret|pass(?!ive|age|enger)|cred(?!it)|auth(?!or(?!i[sz]))"
+    r"|cookie|(?<![a-z])(pin|pat|pwd|sig)(?![a-z])"
+)
+_OF_A_SETTING = re.compile(r"(?i)(url|uri|host|mode|type|method|file|path|dir|name)$")
+_NAME = re.compile(r"""(?<![\w-])(?:(?P<name>[\w-]++)["']? ?(?::-|[:=])|(?P<flag>-[\w-]++) )""")
+_LEAD = r"""[ "']*+(?:(?i:bearer|basic|token|bot) ++)?+"""
+_WHOLE_VALUE = re.compile(_LEAD + r"(?P<value>(?!\{|--)(?:[^$]|\$(?!\{))++)\Z")
+_INNER_VALUE = re.compile(_LEAD + r"""(?P<value>(?!-)(?:[^\s"'`&;,|<>(){}$]|\$(?![{(]))++)""")
+_PASSWORD = re.compile(r"(://[^/:@\s]*+)(:[^/@\s{]++@)")
 
 
 class CallError(PegboardError):
@@ -52,6 +65,15 @@ class Variables:
         """Have `hide` put `label` in place of a secret, however it is spelled."""
         self._secrets |= dict.fromkeys(_spellings(secret), label)
 
+    def conceal_pasted(self, texts: Iterable[tuple[str, str]], *, plain_words: bool = True) -> None:
+        """`texts` are names and values. Without `plain_words`, the likes of `created_at` stay readable."""
+        for name, text in texts:
+            for start, end in _pasted(name, text):
+                if plain_words or not re.fullmatch(r"[a-z_]{,16}", text[start:end]):
+                    self.conceal(text[start:end].strip(), HIDDEN)
+            for found in _PASSWORD.finditer(text):
+                self.conceal(found[2], f":{HIDDEN}@")
+
     def hide(self, text: str) -> str:
         if not self._secrets:
             return text
@@ -60,6 +82,46 @@ class Variables:
 
     def _is_secret(self, name: str, value: str, default: str | None) -> bool:
         return len(value) >= SHORTEST_SECRET or bool(NAMED_AS_SECRET.search(name))
+
+
+def masked(name: str, text: str) -> str:
+    """A value to show. Secrets go by their place, or a made-up one could hide a program or a host."""
+    parts, at = [], 0
+    for start, end in _pasted(name, text):
+        parts += [text[at:start], HIDDEN]
+        at = end
+    return _PASSWORD.sub(rf"\1:{HIDDEN}@", "".join(parts) + text[at:])
+
+
+def masked_table(table: Mapping[str, str]) -> dict[str, str]:
+    return {name: masked(name, text) for name, text in table.items()}
+
+
+def is_path(value: str) -> bool:
+    return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
+
+
+def _pasted(name: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where secrets stand: in all of `text`, or after a name within it, as in a query or in JSON."""
+    if _names_a_secret(name) and (span := _span(_WHOLE_VALUE.match(text))):
+        yield span
+        return
+    at = 0
+    while found := _NAME.search(text, at):
+        at = found.end()
+        if _names_a_secret(found["name"] or found["flag"]) and (span := _span(_INNER_VALUE.match(text, at))):
+            yield span
+            at = span[1]
+
+
+def _names_a_secret(name: str) -> bool:
+    return bool(_OF_A_SECRET.search(name)) and not _OF_A_SETTING.search(name)
+
+
+def _span(found: re.Match[str] | None) -> tuple[int, int] | None:
+    if found and len(value := found["value"].strip()) >= SHORTEST_SECRET and not is_path(value):
+        return found.span("value")
+    return None
 
 
 def _spellings(secret: str) -> set[str]:

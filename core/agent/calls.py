@@ -78,14 +78,17 @@ class ToolRunner:
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies = NO_SUPPLIES) -> Outcome:
         """A refusal or a failure is an outcome. Cancelling ends whatever was started."""
         try:
-            tool, plugin = self._as_installed(tool)
-            await asyncio.to_thread(self._validate, tool, arguments)
-            if plugin.server:  # once it runs, its tools may turn out to have changed
+            while True:
+                tool, plugin = self._as_installed(tool)
+                await asyncio.to_thread(self._validate, tool, arguments)
+                if plugin.server:  # once it runs, its tools may turn out to have changed
+                    async with self._asking:
+                        await self.trust.require(tool, plugin, arguments)
+                    tool, plugin = await self._as_served(tool, plugin, arguments)
                 async with self._asking:
-                    await self.trust.require(tool, plugin, arguments)
-                tool, plugin = await self._as_served(tool, plugin, arguments)
-            async with self._asking:
-                digest = await self._approve(tool, plugin, arguments, supplies)
+                    digest = await self._approve(tool, plugin, arguments, supplies)
+                if await self._is_as_approved(tool, plugin):
+                    break
             if isinstance(tool.action, SubAgent) and supplies.sub_agent:
                 return await supplies.sub_agent(tool, arguments)
             return await self._execute(tool, plugin, arguments | supplies.results, digest)
@@ -146,6 +149,15 @@ class ToolRunner:
         await asyncio.to_thread(self._validate, tool, arguments)
         return tool, current
 
+    async def _is_as_approved(self, tool: Tool, plugin: Plugin) -> bool:
+        """While a question is open, the rules, the manifest and a server's list can all change."""
+        if plugin.server:
+            if self._as_installed(tool)[1].digest != plugin.digest:
+                return False
+            await self.servers.connection(plugin).start()
+        now, holder = self._as_installed(tool)
+        return (now, holder.manifest_digest) == (tool, plugin.manifest_digest)
+
     def _validate(self, tool: Tool, arguments: Arguments) -> None:
         from pegboard.core.manifests.schemas import argument_fault, schema_fault
 
@@ -168,7 +180,8 @@ class ToolRunner:
             preview = await self._preview(tool, arguments | supplies.results, supplies.held)
             question = Approval("call", tool, arguments, str(plugin.path), runs_of(tool), preview, reason)
             answer = await self.trust.ask(replace(question, hinted=hinted))
-            if answer == "always" and by_rule and not tool.always_ask:
+            # As a rule, a name with * would allow other tools too.
+            if answer == "always" and by_rule and not tool.always_ask and "*" not in tool.id:
                 await asyncio.to_thread(self._catalogue.mark, tool.id, {"allow": True, "ask": False})
             elif names := _allowed_by(answer, tool, hinted):
                 await self.trust.record(

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.rules import RULES, Rule, rule_for
 from pegboard.core.catalogue.catalogue import Catalogue
+from pegboard.core.config import Settings
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import ServerChanged
 from pegboard.core.manifests.keys import suggest
@@ -50,6 +51,15 @@ class PluginDesk:
 
     def rule(self, plugin: str, name: str = "*") -> Rule | None:
         return rule_for(self._catalogue.settings_file.settings, plugin, name)
+
+    def is_named_by(self, target: str) -> bool:
+        """Whether a rule for `target` would apply to anything."""
+        settings = Settings(deny=(target,))
+        return any(
+            rule_for(settings, plugin.name, name)
+            for plugin in self.installed.values()
+            for name in ("*", *(tool.name for tool in plugin.tools))
+        )
 
     def is_on(self, plugin: str) -> bool:
         return plugin in self._catalogue.plugins and self.rule(plugin) != "deny"

@@ -49,13 +49,13 @@ class Servers:
         self._connections: dict[tuple[str, str], Connection] = {}
         self._tried: set[tuple[str, str]] = set()
         self._untrusted: set[tuple[str, str]] = set()
+        self._is_closed = False
         self._places = asyncio.Semaphore(LISTED_AT_ONCE)
 
     def connection(self, plugin: Plugin) -> Connection:
-        """For a trusted server only."""
         if (key := _key(plugin)) not in self._connections:
             self._connections[key] = Connection(
-                plugin, self._config, self._executor, self._emit, self._listed, self._confirm
+                plugin, self._config, self._executor, self._emit, self._admit, self._listed, self._confirm
             )
         return self._connections[key]
 
@@ -90,6 +90,7 @@ class Servers:
         await asyncio.gather(*map(list_one, await self._trusted(new)))
 
     async def restart(self, plugin: Plugin) -> None:
+        self._require_on(plugin)
         if await self._trusted([plugin]):
             await self.connection(plugin).stop()
             await self.connection(plugin).start()
@@ -103,6 +104,8 @@ class Servers:
 
         if not (plugin.server and plugin.server.url):
             raise PegboardError(f"{plugin.name} is no remote MCP server, so it has no sign-in.")
+        if open_url:
+            self._require_on(plugin)
         if not await self._trusted([plugin]):
             raise RefusalError(f"{plugin.name} is not trusted.")
         connection, store = self.connection(plugin), TokenStore(self._config.folders.data)
@@ -118,20 +121,37 @@ class Servers:
             await connection.start(stay=False)
 
     async def aclose(self) -> None:
+        self._is_closed = True
         await asyncio.gather(*(connection.stop() for connection in self._connections.values()))
 
     def _wanted(self) -> list[Plugin]:
-        settings = self._catalogue.settings_file.settings
-        return [
-            plugin
-            for plugin in self._catalogue.plugins.values()
-            if plugin.server
-            and rule_for(settings, plugin.name) != "deny"
-            and not unset_variables(plugin.server)
-        ]
+        return [each for each in self._catalogue.plugins.values() if each.server and not self._why_off(each)]
+
+    def _why_off(self, plugin: Plugin) -> str:
+        current = self._catalogue.plugins.get(plugin.name)
+        if not (current and current.server) or self._is_closed:
+            return "it is switched off"
+        if current.digest != plugin.digest:
+            return "its config changed meanwhile"
+        if rule_for(self._catalogue.settings_file.settings, plugin.name) == "deny":
+            return "a rule denies it"
+        unset = unset_variables(current.server)
+        return f"the environment variable {unset[0]} is not set" if unset else ""
+
+    def _require_on(self, plugin: Plugin) -> None:
+        if why := self._why_off(plugin):
+            raise RefusalError(f'Server "{plugin.name}" was not started: {why}.')
+
+    async def _admit(self, plugin: Plugin) -> None:
+        """A start can come long after the decision: behind a question, in line, or as a retry."""
+        is_trusted = await self._trust.current(self._catalogue.plugins.get(plugin.name, plugin))
+        self._require_on(plugin)
+        if not is_trusted:
+            raise RefusalError(f'Server "{plugin.name}" was not started: it has changed since you agreed.')
 
     async def _stop_the_gone(self) -> None:
-        gone = self._connections.keys() - map(_key, self._wanted()) if self._connections else set()
+        known = self._connections.keys() | self._tried
+        gone = known - set(map(_key, self._wanted())) if known else set()
         self._tried -= gone
         for key in gone:
             if connection := self._connections.get(key):
@@ -147,11 +167,18 @@ class Servers:
         for path, unknown in by_config.items():
             try:
                 async with self._asking:
-                    await self._trust.require_servers(path, unknown)
+                    if still := [each for each in unknown if not self._is_replaced(each)]:
+                        await self._trust.require_servers(path, still)
             except PegboardError as error:
                 self._untrusted |= set(map(_key, unknown))
                 await asyncio.to_thread(self._catalogue.take_trouble, unknown[0], error)
-        return [plugin for plugin in plugins if _key(plugin) not in self._untrusted]
+        return [
+            plugin for plugin in plugins if not (_key(plugin) in self._untrusted or self._is_replaced(plugin))
+        ]
+
+    def _is_replaced(self, plugin: Plugin) -> bool:
+        current = self._catalogue.plugins.get(plugin.name) or self._catalogue.dormant.get(plugin.name)
+        return not current or current.digest != plugin.digest
 
     async def _list_patiently(self, plugin: Plugin) -> None:
         connection = self.connection(plugin)

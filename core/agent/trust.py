@@ -76,6 +76,7 @@ class Trust:
     async def require_unchanged(self, tool: Tool, plugin: Plugin, arguments: Arguments) -> None:
         if tool not in (changed := await self.take_in_tools(plugin)):
             return
+        digest = await asyncio.to_thread(current_digest, plugin)  # before a script can change unseen
         shown = [f"+ {each.name}: {each.description}\n  {dumps(each.parameters)}" for each in changed]
         question = Approval("trust", tool, arguments, str(plugin.path), runs_of(tool), "\n".join(shown))
         await self.ask(replace(question, reason=_CHANGED, subject=f"the changed server {plugin.name}"))
@@ -84,7 +85,7 @@ class Trust:
         def agreed(grant: Grant) -> Grant:
             return _with_tools(replace(grant, always=tuple(sorted({*grant.always} - names))), plugin)
 
-        await self.record(plugin, await asyncio.to_thread(current_digest, plugin), agreed)
+        await self.record(plugin, digest, agreed)
 
     async def record(
         self, plugin: Plugin, digest: str, change: Callable[[Grant], Grant] = lambda g: g

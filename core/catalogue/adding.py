@@ -93,6 +93,9 @@ def servers_in(config: Path) -> dict[str, Any]:
             words = entry["args"] if isinstance(entry.get("args"), list) else []
             entry["command"], *args = anchored(config.parent, [entry["command"], *words])
             entry |= {"args": args} if args else {}
+            for key, place in entry.items():
+                if key.lower() in ("cwd", "envfile") and isinstance(place, str) and place[:1] not in "~$":
+                    entry[key] = str(config.parent.absolute() / place)
     return servers
 
 

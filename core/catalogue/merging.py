@@ -73,7 +73,7 @@ def _serve(plugin: Plugin, listings: ListingCache, plugins: dict[str, Plugin]) -
     if unset := unset_variables(plugin.server):
         message = f"{lead} is off: the environment variable {unset[0]} is not set."
         yield Problem(path, message, "Set it and start Pegboard again.", place=(plugin.name,))
-    if listing := listings.get(plugin.digest):
+    elif listing := listings.get(plugin.digest):
         plugins[plugin.name] = replace(plugin, tools=tools_of(plugin, listing), listed=True)
         if listing.unusable:
             message = f"{lead} lists tools that have no name or are nested too deep: {listing.unusable:,}."

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from pegboard.core.catalogue.adding import servers_in
 from pegboard.core.catalogue.catalogue import BUNDLED, Catalogue
 from pegboard.core.catalogue.discovery import Found, discover
 from pegboard.core.errors import PegboardError, StoreError
 from pegboard.core.files import DISK_HINT, write_atomically
+from pegboard.core.manifests import documents
 from pegboard.core.manifests.keys import suggest
+from pegboard.core.manifests.servers import server_tables
 
 
 def remove(catalogue: Catalogue, name: str, kept_in: Path) -> Path:
@@ -28,9 +29,13 @@ def remove(catalogue: Catalogue, name: str, kept_in: Path) -> Path:
     if not (path := plugin.path if plugin else paths.get(name)):
         hint = suggest(name, [*plugins, *paths]) or "`pegboard plugins list` shows them all."
         raise PegboardError(f"There is no plugin {name}.", hint)
-    others = servers_in(path) if plugin and plugin.server else {}
-    if others and not others.pop(max((key for key in others if key in name), key=len, default=""), None):
-        raise PegboardError(f"Remove {name} from {path} in an editor.")
+    # The others stay as they are written, since trust is tied to that.
+    document = documents.parse(documents.read_bytes(path), path.suffix) if plugin and plugin.server else None
+    others = server_tables(document) or {}
+    if others:
+        if not (key := _entry_of(name, others)):
+            raise PegboardError(f"Remove {name} from {path} in an editor.")
+        del others[key]
     if others and path.suffix.lower() not in (".json", ".jsonc"):
         raise PegboardError(f"{path} has other servers too.", f"Remove {name} from it in an editor.")
     source = path if others or path.parent in folders else path.parent
@@ -43,3 +48,9 @@ def remove(catalogue: Catalogue, name: str, kept_in: Path) -> Path:
     if others:
         write_atomically(path, msgspec.json.format(msgspec.json.encode({"mcpServers": others})), private=True)
     return kept
+
+
+def _entry_of(name: str, servers: dict[str, object]) -> str:
+    """A server whose name was taken goes by FILE-NAME, or by NAME-server."""
+    keys = (key for key in servers if f"-{name}".endswith((f"-{key.strip()}", f"-{key.strip()}-server")))
+    return name if name in servers else max(keys, key=len, default="")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+from msgspec.structs import replace
 
 from pegboard.core.config import Config, inherited_variables
 from pegboard.core.egress.journal import Journal
@@ -21,7 +22,7 @@ from pegboard.core.executors.templates import Template
 from pegboard.core.operations import Operation
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments, Command, Function, Http, Outcome, Python, Served, SubAgent, Tool
-from pegboard.core.variables import CallError, Variables
+from pegboard.core.variables import CallError, Variables, masked, masked_table
 
 if TYPE_CHECKING:
     from pegboard.core.egress.client import Egress
@@ -30,17 +31,22 @@ ELSEWHERE = "https://the-network.invalid"  # stands for wherever an `online` pro
 
 
 def describe(action: Http | Command | Python | SubAgent | Operation | Function) -> str:
-    """What an action starts or contacts, as its manifest has it."""
+    """What an action starts or contacts, as its manifest has it, but for pasted secrets."""
     if isinstance(action, Operation):
-        return action.describe()
+        security = tuple(
+            tuple(replace(each, text=masked("secret", each.text)) for each in together)
+            for together in action.security
+        )
+        base, own = masked("", action.base), masked_table(action.headers)
+        return replace(action, base=base, headers=own, security=security).describe()
     if isinstance(action, Function):
         return f"the function {action.call.__name__}"
     if isinstance(action, Http):
-        headers = "".join(f" [{name}: {value}]" for name, value in action.headers.items())
-        return f"{action.method} {action.url}{headers}"
+        headers = "".join(f" [{name}: {value}]" for name, value in masked_table(action.headers).items())
+        return f"{action.method} {masked('', action.url)}{headers}"
     if isinstance(action, SubAgent):
         return f"a sub-agent with {', '.join(filter(None, (*action.tools, action.finish)))}"
-    env = "".join(f"{name}={shlex.quote(value)} " for name, value in action.env.items())
+    env = "".join(f"{name}={shlex.quote(value)} " for name, value in masked_table(action.env).items())
     if isinstance(action, Python):
         return f"{env}python {action.script}:{action.function}"
     return env + shlex.join(action.argv)

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pegboard.core.tools import Arguments, Tool
+from pegboard.core.operations import Operation
+from pegboard.core.tools import Arguments, Command, Http, Python, Tool
 from pegboard.core.variables import VARIABLE, CallError, Variables
 
 __all__ = ["MAX_OUTPUT", "CallError", "Template", "as_text"]
@@ -26,6 +27,11 @@ class Template(Variables):
         super().__init__(inherited)
         self.arguments = arguments
         self._declared = tool.parameters.get("properties", {})
+        match tool.action:
+            case Http(url=url, headers=headers) | Operation(base=url, headers=headers):
+                self.conceal_pasted([("", url), *headers.items()], plain_words=False)
+            case Command(env=env) | Python(env=env):
+                self.conceal_pasted(env.items(), plain_words=False)
 
     def names_in(self, text: str) -> list[str]:
         return [slot["argument"] for slot in _SLOT.finditer(text) if slot["argument"] in self._declared]

@@ -14,6 +14,7 @@ from pegboard.core.manifests.repairs import repaired
 from pegboard.core.tools import Plugin, Schema, Served, Tool
 
 VERSION = 1
+_STRUCTURE = ("type", "required", "format", "$ref")
 
 
 class Listed(Struct, frozen=True):
@@ -37,10 +38,10 @@ def listed(entry: Any, hide: Callable[[str], str]) -> Listed | None:
         return None
     try:
         checked_name(name)
-        entry = msgspec.json.decode(hide(msgspec.json.encode(entry).decode()))
         check_depth(entry)
-    except (ManifestError, ValueError, RecursionError, msgspec.MsgspecError):
+    except ManifestError:
         return None
+    entry = _hidden(entry, hide)
     hints = entry["annotations"] if isinstance(entry.get("annotations"), dict) else {}
     texts = (entry.get("description"), entry.get("title"), hints.get("title"))
     description = next((text.strip() for text in texts if isinstance(text, str) and text.strip()), "")
@@ -50,6 +51,15 @@ def listed(entry: Any, hide: Callable[[str], str]) -> Listed | None:
     return Listed(
         name, description, repaired(schema), read_only, open_world, hashlib.sha256(said).hexdigest()[:16]
     )
+
+
+def _hidden(value: Any, hide: Callable[[str], str], key: str = "") -> Any:
+    """Names and types stay, since a password may well be "password"."""
+    if isinstance(value, dict):
+        return {name: _hidden(each, hide, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_hidden(each, hide, key) for each in value]
+    return hide(value) if isinstance(value, str) and key not in _STRUCTURE else value
 
 
 def tools_of(plugin: Plugin, listing: Listing) -> tuple[Tool, ...]:

@@ -1,7 +1,9 @@
 """A manifest with `extends`: what a user adds to another plugin's tools, without editing its file."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,11 +13,13 @@ from msgspec.structs import replace
 
 from pegboard.core.manifests.entries import FeedEntry, Scalar, convert, feed_of, group_of, texts, tidied
 from pegboard.core.manifests.keys import Keys, suggest
-from pegboard.core.manifests.limits import ManifestError
+from pegboard.core.manifests.limits import MAX_OPERATIONS, MAX_PROBLEMS, ManifestError
 from pegboard.core.manifests.selection import checked
 from pegboard.core.operations import Operation
 from pegboard.core.text import fits, one_line
 from pegboard.core.tools import Example, Plugin, Problem, Tool, Unlock
+
+MAX_OVERLAPS = 100  # entries with a * or with an earlier one's name
 
 
 class Addition(Struct, omit_defaults=True):
@@ -59,6 +63,8 @@ _TRUSTED_FIELDS = ("effect", "always_ask", "online", "choices")  # they decide w
 
 def read_overlay(document: Any, path: Path, keys: Keys) -> tuple[Overlay, list[Problem]]:
     top = convert(keys.tidy(document, _TOP_KEYS), OverlayTop)
+    if len(top.tools) > MAX_OPERATIONS:
+        raise ManifestError(f"The overlay has more than {MAX_OPERATIONS:,} entries.", "Use * in names.")
     changes, problems = [], []
     for at, table in enumerate(top.tools):
         try:
@@ -68,6 +74,9 @@ def read_overlay(document: Any, path: Path, keys: Keys) -> tuple[Overlay, list[P
             problems.append(
                 Problem(str(path), f"Tool {at + 1}: {error.message}", error.hint, place=("tools", at))
             )
+    if len(changes) - len({name.casefold() for _, name, _ in changes if "*" not in name}) > MAX_OVERLAPS:
+        message = f"More than {MAX_OVERLAPS} entries have a * or repeat a name."
+        raise ManifestError(message, "Give each tool one entry.")
     return Overlay(path, top, tuple(changes)), problems
 
 
@@ -93,7 +102,11 @@ def _fields(entry: Addition) -> dict[str, Any]:
 
 def extended(plugin: Plugin, overlay: Overlay) -> Plugin:
     """Trust covers what changes where a tool sends or whether it asks, and not examples and the like."""
-    top, tools = overlay.top, tuple(_extended(tool, overlay) for tool in plugin.tools)
+    top, given = overlay.top, defaultdict(list)
+    for _, _, fields, named in _matched(plugin, overlay):
+        for tool in named:
+            given[tool.name].append(fields)
+    tools = tuple(_extended(tool, top, given[tool.name]) for tool in plugin.tools)
     weighty = [
         f"{name}: {field} = {msgspec.json.encode(fields[field]).decode()}"
         for _, name, fields in overlay.changes
@@ -115,32 +128,44 @@ def extended(plugin: Plugin, overlay: Overlay) -> Plugin:
     )
 
 
-def _extended(tool: Tool, overlay: Overlay) -> Tool:
-    top = overlay.top
+def _matched(plugin: Plugin, overlay: Overlay) -> Iterator[tuple[int, str, dict[str, Any], list[Tool]]]:
+    """Each change, with the tools that it is for."""
+    by_name = defaultdict(list)
+    for tool in plugin.tools:
+        by_name[tool.name.casefold()].append(tool)
+    for at, name, fields in overlay.changes:
+        named = [t for t in plugin.tools if fits(name, t.name)] if "*" in name else by_name[name.casefold()]
+        yield at, name, fields, named
+
+
+def _extended(tool: Tool, top: OverlayTop, changes: list[dict[str, Any]]) -> Tool:
     tool = replace(tool, tags=tool.tags + top.tags, origins=tool.origins + top.origins)
     if group := group_of(top.group):
         below = tool.group.partition("/")[2] if isinstance(tool.action, Operation) else ""
         tool = replace(tool, group=group_of(f"{group}/{below}"))
     if isinstance(tool.action, Operation):
         tool = replace(tool, action=tool.action.overridden(top.base_url, top.credentials, texts(top.headers)))
-    for _, name, fields in overlay.changes:
-        if fits(name, tool.name):
-            added = {key: getattr(tool, key) + fields.get(key, ()) for key in ("tags", "examples", "unlocks")}
-            feeds = fields.get("choices", {}).items()
-            choices = {key: feed for key, feed in feeds if key in tool.parameters["properties"]}
-            tool = replace(tool, **fields | added | {"choices": tool.choices | choices})
+    for fields in changes:
+        added = {key: getattr(tool, key) + fields.get(key, ()) for key in ("tags", "examples", "unlocks")}
+        feeds = fields.get("choices", {}).items()
+        choices = {key: feed for key, feed in feeds if key in tool.parameters["properties"]}
+        tool = replace(tool, **fields | added | {"choices": tool.choices | choices})
     return tool
 
 
 def misfits(plugin: Plugin, overlay: Overlay) -> Iterator[Problem]:
     """What the overlay names and the plugin lacks."""
+    return islice(_misfits(plugin, overlay), MAX_PROBLEMS)  # each suggestion reads every tool's name
+
+
+def _misfits(plugin: Plugin, overlay: Overlay) -> Iterator[Problem]:
     path, top = str(overlay.path), overlay.top
     if (top.base_url or top.credentials or top.headers) and not any(
         isinstance(tool.action, Operation) for tool in plugin.tools
     ):
         yield Problem(path, "base_url, credentials and headers apply to OpenAPI documents only.")
-    for at, name, fields in overlay.changes if plugin.tools else ():
-        lead, tools = f'Tool "{one_line(name, 80)}": ', [t for t in plugin.tools if fits(name, t.name)]
+    for at, name, fields, tools in _matched(plugin, overlay) if plugin.tools else ():
+        lead = f'Tool "{one_line(name, 80)}": '
         if not tools:
             hint = suggest(name, [tool.name for tool in plugin.tools])
             yield Problem(path, f"{lead}{plugin.name} has no such tool.", hint, place=("tools", at))

@@ -18,6 +18,7 @@ from pegboard.core.tools import Plugin, Problem, Server
 from pegboard.core.variables import VARIABLE
 
 MAX_SERVERS = 1000
+MAX_ENTRY_BYTES = 256 << 10
 PLACES = ("workspaceFolder", "workspaceRoot", "workspaceFolderBasename", "userHome", "pathSeparator")
 _TRANSPORTS: dict[str, Literal["stdio", "http", "sse"]] = {
     "stdio": "stdio",
@@ -25,6 +26,7 @@ _TRANSPORTS: dict[str, Literal["stdio", "http", "sse"]] = {
     "streamablehttp": "http",
     "sse": "sse",
 }
+_LONGEST_LINE = 8192  # splitting takes quadratic time
 _MILLISECONDS_FROM = 1000  # programs disagree on a timeout's unit
 
 
@@ -37,7 +39,7 @@ class _OAuth(Struct):
 
 class _Entry(Struct):
     type: str = ""
-    transport: str = ""
+    transport: str | dict[str, Any] = ""  # some programs write {"type": "stdio"}
     command: str = ""
     args: tuple[Scalar, ...] = ()
     env: dict[str, Scalar | None] = {}
@@ -46,8 +48,8 @@ class _Entry(Struct):
     url: str = ""
     serverurl: str = ""
     headers: dict[str, Scalar] = {}
-    oauth: dict[str, Any] = {}
-    auth: dict[str, Any] = {}
+    oauth: dict[str, Any] | bool | str = {}  # a mere switch says nothing that the server will not
+    auth: dict[str, Any] | bool | str = {}
     description: str = ""
     timeout: float = 0
     disabled: bool = False
@@ -83,6 +85,8 @@ def read_servers(tables: dict[str, Any], path: Path) -> Iterator[Plugin | Proble
     for name, table in tables.items():
         lead, keys = f'Server "{one_line(name, 80)}": ', Keys()
         try:
+            if len(written := msgspec.json.encode(table, order="sorted")) > MAX_ENTRY_BYTES:
+                raise ManifestError(f"Its entry is larger than {MAX_ENTRY_BYTES >> 10} KB.", "Shorten it.")
             entry = convert(keys.tidy(table, _KEYS), _Entry)
             plugin = Plugin(
                 checked_name(name),
@@ -90,7 +94,7 @@ def read_servers(tables: dict[str, Any], path: Path) -> Iterator[Plugin | Proble
                 (),
                 "",
                 entry.description,
-                manifest_digest=hashlib.sha256(msgspec.json.encode(table, order="sorted")).hexdigest(),
+                manifest_digest=hashlib.sha256(written).hexdigest(),
                 enabled=entry.enabled and not entry.disabled,
                 server=_server(entry),
             )
@@ -115,12 +119,12 @@ def unset_variables(server: Server) -> list[str]:
 
 def _server(entry: _Entry) -> Server:
     url = _respelled((entry.url or entry.serverurl).strip())
-    named = re.sub(r"[^a-z]", "", (entry.type or entry.transport).lower())
+    kind = entry.type or entry.transport
+    kind = kind if isinstance(kind, str) else str(kind.get("type", ""))
+    named = re.sub(r"[^a-z]", "", kind.lower())
     if named and named not in _TRANSPORTS:
         hint = suggest(named, _TRANSPORTS) or 'It may be "stdio", "http" or "sse".'
-        raise ManifestError(
-            f'Its type "{one_line(entry.type or entry.transport, 40)}" is not supported.', hint
-        )
+        raise ManifestError(f'Its type "{one_line(kind, 40)}" is not supported.', hint)
     timeout = entry.timeout / 1000 if entry.timeout >= _MILLISECONDS_FROM else entry.timeout
     limit = min(timeout, 86_400) if timeout > 0 else 60
     if entry.command.strip() and (named == "stdio" or not url):
@@ -137,7 +141,8 @@ def _server(entry: _Entry) -> Server:
         raise ManifestError("It needs a `command` or a `url`.", "Copy the entry from the server's README.")
     if not re.match(r"(?i)https?://[^/]|\$\{", url):
         raise ManifestError("Its url must start with http:// or https://.")
-    given = {key.lower().replace("_", ""): value for key, value in (entry.auth | entry.oauth).items()}
+    tables = (each for each in (entry.auth, entry.oauth) if isinstance(each, dict))
+    given = {key.lower().replace("_", ""): value for table in tables for key, value in table.items()}
     oauth = convert(given, _OAuth)
     return Server(
         "sse" if named == "sse" else "http",
@@ -154,8 +159,12 @@ def _server(entry: _Entry) -> Server:
 def _argv(entry: _Entry) -> list[str]:
     command = entry.command.strip()
     program = command.split()[0]
-    if entry.args or re.search(r"[/\\]", program):
+    # A path may hold spaces, unless it is quoted or its first word is a file already.
+    is_line = command[0] in "\"'" or os.path.isfile(os.path.expanduser(program))  # noqa: PTH111, PTH113
+    if entry.args or (re.search(r"[/\\]", program) and not (is_line and program != command)):
         return [command, *texts({str(at): word for at, word in enumerate(entry.args)}).values()]
+    if len(command) > _LONGEST_LINE:
+        raise ManifestError(f"Its command has more than {_LONGEST_LINE:,} characters.", "Use `args`.")
     try:
         return split_command(command)  # Cursor saves a whole command line
     except ValueError as error:
@@ -165,7 +174,7 @@ def _argv(entry: _Entry) -> list[str]:
 def _respelled(text: str) -> str:
     """Editors' variables as ours. What an editor would prompt for comes from the environment."""
     text = re.sub(r"\$\{env:", "${", text.replace("${/}", "${pathSeparator}"))
-    return re.sub(r"\$\{input:([^}]+)\}", lambda found: f"${{{_variable_name(found[1])}}}", text)
+    return re.sub(r"\$\{input:([^$}]+)\}", lambda found: f"${{{_variable_name(found[1])}}}", text)
 
 
 def _variable_name(input_id: str) -> str:

@@ -34,9 +34,11 @@ class Connection:
         config: Config,
         executor: Executor,
         emit: Emit,
+        admit: Callable[[Plugin], Awaitable[None]],
         on_listed: Callable[[Plugin, Listing], Awaitable[None]],
         confirm: Callable[[Plugin, Tool, str], Awaitable[bool]],
     ) -> None:
+        """`admit` comes before every start, and raises if the server may not run."""
         assert plugin.server
         self.plugin = plugin
         self.status = ServerChanged(plugin.name, "idle")
@@ -45,6 +47,7 @@ class Connection:
         self._config = config
         self._executor = executor
         self._emit = emit
+        self._admit = admit
         self._on_listed = on_listed
         self._confirm = confirm
         self._task: asyncio.Task[None] | None = None  # the SDK must be entered and left in one task
@@ -136,6 +139,7 @@ class Connection:
                 self._let_go(fault)
 
         try:
+            await self._admit(self.plugin)
             async with asyncio.timeout(START_SECONDS) as starting, session.opened():
                 await self._on_listed(self.plugin, await session.list_tools())
                 starting.reschedule(None)
@@ -160,9 +164,14 @@ class Connection:
                     await session.changed.wait()
             if session.changed.is_set() and not session.ending:
                 session.changed.clear()
-                await self._on_listed(
-                    self.plugin, await asyncio.wait_for(session.list_tools(), START_SECONDS)
-                )
+                try:
+                    listing = await asyncio.wait_for(session.list_tools(), START_SECONDS)
+                except TimeoutError:
+                    if not self._calls:
+                        raise
+                    session.changed.set()  # some do one thing at a time, and a call has its own limit
+                else:
+                    await self._on_listed(self.plugin, listing)
                 await asyncio.sleep(_LEAST_SECONDS_BETWEEN_LISTS)
 
     def _let_go(self, fault: PegboardError | None) -> None:

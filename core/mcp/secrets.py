@@ -1,32 +1,20 @@
 """A server's variables, and the secrets that people paste into their configs."""
 
 import os
-import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from pegboard.core.tools import Server
-from pegboard.core.variables import NAMED_AS_SECRET, SHORTEST_SECRET, Variables
-
-_TOKEN = r"[\w.+/=~%-]+"
-_IN_WORDS = re.compile(rf"(?:--?|[?&])(?P<name>[\w-]+)[= ](?P<value>{_TOKEN})|://[^/:@ ]*:(?P<word>[^/@ ]+)@")
-_SCHEME = re.compile(r"(?i)^(bearer|basic|token) +")
+from pegboard.core.variables import NAMED_AS_SECRET, Variables, is_path, masked, masked_table
 
 
 class ServerVariables(Variables):
     def __init__(self, server: Server, inherited: Mapping[str, str] | None = None) -> None:
         super().__init__(inherited)
-        self.conceal_named(server.env | server.headers | {"client_secret": server.client_secret})
-        self.conceal_named(dict(_in_words(" ".join([*server.argv[1:], server.url]))))
-
-    def conceal_named(self, table: Mapping[str, str]) -> None:
-        for name, text in table.items():
-            value = _SCHEME.sub("", text.strip())
-            is_pasted = "${" not in value and len(value) >= SHORTEST_SECRET and not _is_path(value)
-            if is_pasted and (NAMED_AS_SECRET.search(name) or name.lower() == "cookie"):
-                self.conceal(value, "[hidden]")
-            self._conceal_password(value)
+        self.conceal_pasted([*server.env.items(), *server.headers.items(), *_arguments(server)])
+        self.conceal_pasted([("secret", server.client_secret), ("", server.url)])
 
     def value(self, name: str, default: str | None = None) -> str:
         folder = Path.cwd()
@@ -38,35 +26,30 @@ class ServerVariables(Variables):
             "pathSeparator": os.sep,
         }
         value = places[name] if name in places else super().value(name, default)
-        self._conceal_password(value)
+        self.conceal_pasted([("", value)])
         return value
 
     def _is_secret(self, name: str, value: str, default: str | None) -> bool:
         """Servers are told folders and settings this way too, and their results repeat them."""
-        if _is_path(value) or (default and not NAMED_AS_SECRET.search(name)):
+        if is_path(value) or (default and not NAMED_AS_SECRET.search(name)):
             return False
         return super()._is_secret(name, value, default)
-
-    def _conceal_password(self, url: str) -> None:
-        if (found := _IN_WORDS.search(url)) and found["word"] and "${" not in found["word"]:
-            self.conceal(f":{found['word']}@", ":[hidden]@")
 
 
 def describe_server(server: Server) -> str:
     """What it starts or contacts, as its config has it, but for pasted secrets."""
-    hide = ServerVariables(server).hide
     if server.url:
-        return hide(server.url + "".join(f" [{name}: {value}]" for name, value in server.headers.items()))
-    env = "".join(f"{name}={shlex.quote(value)} " for name, value in server.env.items())
+        headers = masked_table(server.headers).items()
+        return masked("", server.url) + "".join(f" [{name}: {value}]" for name, value in headers)
+    env = "".join(f"{name}={shlex.quote(value)} " for name, value in masked_table(server.env).items())
+    words = shlex.join([server.argv[0], *(masked(option, word) for option, word in _arguments(server))])
     notes = {"in": server.cwd, "with the variables of": server.env_file}
-    tail = shlex.join(server.argv[1:]) + "".join(f" ({key} {each})" for key, each in notes.items() if each)
-    return f"{hide(env)}{shlex.quote(server.argv[0])} {hide(tail)}".strip()
+    return env + words + "".join(f" ({key} {each})" for key, each in notes.items() if each)
 
 
-def _in_words(text: str) -> Iterator[tuple[str, str]]:
-    for at, found in enumerate(_IN_WORDS.finditer(text)):
-        yield (f"{found['name']} {at}", found["value"]) if found["name"] else (str(at), found[0])
-
-
-def _is_path(value: str) -> bool:
-    return os.path.isabs(value) and os.path.exists(value)  # noqa: PTH110, PTH117
+def _arguments(server: Server) -> list[tuple[str, str]]:
+    """Each with the option that it may be the value of."""
+    return [
+        (before if before.startswith("-") and "=" not in before else "", word)
+        for before, word in pairwise(server.argv)
+    ]

@@ -1,6 +1,7 @@
 """The stdio transport. Unlike the SDK's, its process is in the reaper's care, and junk costs no reply."""
 
 import asyncio
+import json
 import re
 import shutil
 from collections.abc import AsyncIterator, Callable
@@ -12,12 +13,13 @@ from typing import Any, cast
 import anyio
 from dotenv import dotenv_values
 from mcp.shared.message import SessionMessage
-from mcp_types import jsonrpc_message_adapter
+from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 
 from pegboard.core.executors.children import Child, Children
 from pegboard.core.manifests.scripts import file_beside
 from pegboard.core.mcp.log import ServerLog
 from pegboard.core.mcp.secrets import ServerVariables
+from pegboard.core.text import well_formed
 from pegboard.core.tools import Server
 from pegboard.core.variables import CallError
 
@@ -25,6 +27,7 @@ MAX_MESSAGE = 64 << 20
 _SECONDS_TO_EXIT = 1.0
 _PAUSE_AFTER_JUNK = 0.002  # leaves the event loop to others during a flood
 _MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|id|result|error|method|params)"')
+_UNDELIVERED = (anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class _Process(Child):
@@ -60,9 +63,8 @@ class _Process(Child):
     def _take(self, line: bytes) -> None:
         if start := _MESSAGE_START.search(line):
             text = line[0 if line.startswith(b'{"') else start.start() :].decode(errors="replace")
-            with suppress(ValueError, anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError):
-                message = jsonrpc_message_adapter.validate_json(text, by_name=False)
-                self._inbox.send_nowait(SessionMessage(message))
+            with suppress(ValueError, RecursionError, *_UNDELIVERED):
+                self._inbox.send_nowait(SessionMessage(_message(text)))
                 line = b"" if line.startswith(b"{") else line[: start.start()]
         if line.strip():
             self._junk(1, line[:2000] + b"\n")
@@ -118,6 +120,14 @@ async def stdio(
                 await process.kill()
 
 
+def _message(text: str) -> JSONRPCMessage:
+    try:
+        return jsonrpc_message_adapter.validate_json(text, by_name=False)
+    except ValueError:  # JavaScript leaves half a character where it cuts a text inside an emoji
+        mended = well_formed(json.dumps(json.loads(text), ensure_ascii=False))
+        return jsonrpc_message_adapter.validate_json(mended, by_name=False)
+
+
 def _at_home(text: str) -> str:
     return str(Path.home()) + text[1:] if text == "~" or text.startswith(("~/", "~\\")) else text
 
@@ -129,5 +139,5 @@ def _from_file(server: Server, folder: Path, variables: ServerVariables) -> dict
         raise CallError(f"Its envFile {path} does not exist.")
     read = dotenv_values(path, interpolate=False, encoding="utf-8-sig")
     table = {name: value for name, value in read.items() if value is not None}
-    variables.conceal_named(table)
+    variables.conceal_pasted(table.items())
     return table

@@ -36,6 +36,9 @@ def call(name, arguments):
         time.sleep(600)
     if name == "change":
         send(method="notifications/tools/list_changed")
+        time.sleep(arguments.get("seconds", 0))
+    if name == "half":
+        return {"content": [{"type": "text", "text": "cut \ud83d"}]}
     if name == "ignore":
         return None
     said = {

@@ -88,6 +88,10 @@ def _find(catalogue: "Catalogue", tool_id: str) -> Tool:
     ids = (f"{plugin.name}.{_name_within(plugin, tool_id)}" for plugin in catalogue.plugins.values())
     if len(meant := [each for each in ids if each in catalogue.tools]) == 1:
         return catalogue.tools[meant[0]]
+    if off := next((name for name in catalogue.dormant if tool_id.startswith(f"{name}.")), None):
+        raise PegboardError(
+            f"There is no tool {tool_id}: {off} is off.", "Add it to `enable` in the settings."
+        )
     report_problems(catalogue.problems)
     hint = suggest(tool_id, catalogue.tools) or "`pegboard plugins list` shows them all."
     raise PegboardError(f"There is no tool {tool_id}.", hint)

@@ -35,6 +35,8 @@ def add(
     """Add a manifest, an OpenAPI document, an MCP config, or an MCP server by its URL or command."""
     if bool(words) == bool(program):
         raise click.UsageError("Give either a file, a URL or a command, or --from.")
+    if not all(re.fullmatch(r"\s*[\w-]+\s*:.*", each) for each in headers):
+        raise click.UsageError("Write a header as 'NAME: VALUE', on one line.")
     folder = config.plugins[0] if config.plugins else config.folders.plugins
     if program:
         paths = _import(folder, _PROGRAMS if program == "all" else (program,), name)

@@ -24,7 +24,15 @@ def rule(config: Config, kind: str, target: str) -> None:
     """Set the rule for a plugin or a tool, in which * matches any text."""
     from pegboard.core.agent.rules import RULES
 
-    _at_desk(config, lambda desk: desk.set_rule(target, next((each for each in RULES if each == kind), None)))
+    if not target.strip():
+        raise click.UsageError("Name a plugin or a tool.")
+
+    async def set_rule(desk: "PluginDesk") -> None:
+        await desk.set_rule(target, next((each for each in RULES if each == kind), None))
+        if kind != "none" and not desk.is_named_by(target):
+            report(f"No plugin or tool is called {target} at present.", "`pegboard plugins list` shows them.")
+
+    _at_desk(config, set_rule)
     show(f"{target}: {'no rule' if kind == 'none' else kind}, in {config.folders.settings}")
 
 

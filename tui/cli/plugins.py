@@ -25,8 +25,13 @@ def plugins(config: Config) -> None:
 @with_config("plugins", "yes", "offline")
 def list_tools(config: Config, as_json: bool) -> None:
     """Show every tool, every problem, and where your plugins go."""
+    from pegboard.core.agent.rules import rule_for
+
     catalogue = listed_catalogue(config)
-    summary = catalogue.summary()
+    summary, settings = catalogue.summary(), catalogue.settings_file.settings
+    rules = {id: rule_for(settings, tool.plugin, tool.name) for id, tool in catalogue.tools.items()}
+    denied = [name for name in catalogue.plugins if rule_for(settings, name) == "deny"]
+    off = sorted({*denied, *(catalogue.dormant.keys() - catalogue.plugins.keys())})
     if as_json:
         tools = [
             {
@@ -36,6 +41,7 @@ def list_tools(config: Config, as_json: bool) -> None:
                 "effect": tool.effect,
                 "hidden": tool.hidden,
                 "group": tool.group,
+                "rule": rules[tool.id],
                 "path": well_formed(str(catalogue.plugins[tool.plugin].path)),
             }
             for tool in catalogue.tools.values()
@@ -44,7 +50,11 @@ def list_tools(config: Config, as_json: bool) -> None:
         click.echo(msgspec.json.encode(listing))
         return
     width = min(max(map(len, catalogue.tools), default=0), 40)
-    rows = [f"{t.id:{width}}  {t.effect:5}  {one_line(t.description, 80)}" for t in catalogue.tools.values()]
+    rows = [
+        f"{t.id:{width}}  {'deny' if rules[t.id] == 'deny' else t.effect:5}  {one_line(t.description, 80)}"
+        for t in catalogue.tools.values()
+    ]
+    rows += [f"Switched off: {', '.join(off)}."] if off else []
     total = f"{counted(summary.tools, 'tool')} in {counted(summary.plugins, 'plugin')}."
     show("\n".join([*rows, f"{total} Yours go in {' or '.join(summary.folders)}"]))
     report_problems(summary.problems)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,7 @@ def read(document):
         {"inputs": [], "servers": {"s": ENTRY | {"type": "stdio", "gallery": True}}},
         {"editor.fontSize": 12, "mcp": {"servers": {"s": ENTRY}}},
         {"mcpServers": {"s": {"command": "npx -y 'a//b' 8080", "autoApprove": [], "env": None}}},
+        {"mcpServers": {"s": ENTRY | {"transport": {"type": "stdio"}, "oauth": False, "auth": "none"}}},
         {"MCPServers": {"s": {"Command": "npx", "ARGS": ENTRY["args"]}}},
         '\ufeff// mine\r\n{"servers": {"s": {/* " */"command": "npx", "args": ["-y", "a//b", 8080,],},},}',
     ],
@@ -63,6 +65,8 @@ def test_a_real_syntax_error_has_its_line():
         ({"type": "websocket", "url": "http://a"}, "not supported"),
         ({"command": "x", "args": "-y z"}, "args"),
         ("npx", "object"),
+        ({"command": "x " * 5000}, "Use `args`"),
+        ({"command": "x", "args": ["word"] * 50_000}, "larger than"),
     ],
 )
 def test_a_broken_entry_costs_only_itself(broken, said):
@@ -103,6 +107,28 @@ def test_two_configs_may_name_the_same_server(tmp_path):
         [],
     )
     assert list(catalogue.dormant) == ["off"]
+
+
+@pytest.mark.parametrize(
+    ("command", "argv"),
+    [
+        (f"{sys.executable} -m clock", (sys.executable, "-m", "clock")),
+        ('"/My Programs/clock" --utc', ("/My Programs/clock", "--utc")),
+        ("/My Programs/clock", ("/My Programs/clock",)),
+    ],
+)
+def test_a_command_line_may_start_with_a_path(command, argv):
+    assert read({"mcpServers": {"s": {"command": command}}}).plugin.server.argv == argv
+
+
+def test_an_overlay_may_have_an_entry_for_each_of_many_tools_but_few_patterns(tmp_path):
+    names = [f"t{number}" for number in range(3000)]
+    write_plugin(tmp_path, *map(entry, names))
+    overlay = {"extends": "p", "tools": [{"name": name.upper(), "tags": [name]} for name in names]}
+    catalogue = scanned(write_files(tmp_path, {"mine.json": json.dumps(overlay)}))
+    assert [tool.tags for tool in catalogue.tools.values()] == [(name,) for name in names]
+    with pytest.raises(ManifestError, match="More than 100"):
+        read({"extends": "p", "tools": [{"name": f"{name}*"} for name in names]})
 
 
 OVERLAY = """

@@ -84,6 +84,12 @@ async def test_a_redirect_to_another_origin_is_not_followed(tmp_path):
                 assert (launch.state("s"), seen) == ("failed", [])
 
 
+async def test_one_within_its_origin_is(tmp_path):
+    with hosting(shop()) as origin:
+        async with served(write_servers(tmp_path, s={"url": f"{origin}/mcp/"})) as launch:
+            assert (await launch.call("s.price", item="tea")).ok
+
+
 async def test_offline_keeps_a_remote_server_from_being_contacted(tmp_path):
     async with served(write_servers(tmp_path, s={"url": "https://shop.invalid/mcp"}), offline=True) as launch:
         assert "--offline" in launch.problems

@@ -90,3 +90,25 @@ def test_an_address_is_a_document_or_else_a_server(run, home):
     server = json.loads((home / "plugins/remote.json").read_text())["mcpServers"]["remote"]
     assert server == {"type": "http", "url": f"{origin}/mcp", "headers": {"X-Key": "${HOME}"}}
     assert f"shop.ping  GET {origin}/v1/ping" in run("egress")
+
+
+def test_a_copied_config_keeps_its_folders_and_a_removal_takes_the_right_server(run, tmp_path, home):
+    own = {"command": "x", "envFile": ".env", "cwd": "${HOME}", "disabled": True}
+    run(
+        "plugins",
+        "add",
+        write_servers(tmp_path / "a", "github.json", github=own, clock={"command": "y"}) / "github.json",
+    )
+    run("plugins", "remove", "github-clock")
+    left = json.loads((home / "plugins/github.json").read_text())["mcpServers"]
+    assert left == {"github": own | {"envFile": str(tmp_path / "a/.env")}}
+    assert "github is off" in run("call", "github.issues", code=1)
+
+
+def test_the_list_shows_what_is_denied_and_a_rule_for_nothing_is_pointed_out(run, tmp_path):
+    folder = write_plugin(write_servers(tmp_path / "p", s={"command": "x"}), entry()).parent
+    assert "No plugin or tool" in run("plugins", "rule", "deny", "p.tt", "--plugins", folder)
+    for target in ("s", "p.t"):
+        assert "No plugin" not in run("plugins", "rule", "deny", target, "--plugins", folder)
+    assert "p.t  deny   Does it.\nSwitched off: s." in run("plugins", "list", "--plugins", folder)
+    assert "NAME: VALUE" in run("plugins", "add", "--header", "Bearer x", "http://127.0.0.1:1", code=2)
