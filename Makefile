@@ -8,7 +8,7 @@ export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
 run: install
 	$(BIN)/pegboard $(ARGS)
 
-test: lint .servers/.installed
+test: lint .servers/.installed .servers/llama/bin/llama-server
 	$(BIN)/pytest $(ARGS)
 
 lint: install
@@ -33,3 +33,8 @@ install: .venv/.installed
 	.servers/bin/pip install --quiet --requirement tests/servers/requirements.txt
 	npm install --prefix .servers --no-audit --no-fund --no-package-lock --no-save $$(cat tests/servers/packages.txt)
 	touch $@
+
+# The real server that the remote engine is tested against.
+.servers/llama/bin/llama-server: | .servers/.installed
+	@command -v micromamba >/dev/null || { echo "The tests need micromamba, to install llama-server from conda-forge. Install it, or link your own llama-server at $@." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.servers/llama" --override-channels --channel conda-forge 'llama.cpp=*=cpu*'

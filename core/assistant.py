@@ -18,7 +18,9 @@ from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
+from pegboard.core.engine.conversation import Engine
 from pegboard.core.engine.local import LocalEngine
+from pegboard.core.engine.remote.served import ServedModel, served_model
 from pegboard.core.errors import PegboardError, StoreError
 from pegboard.core.events import CatalogueCost, Emit, Error, ModelReady, Notice, Progress
 from pegboard.core.manifests.functions import tool as as_tool
@@ -32,7 +34,7 @@ _SECONDS_FOR_INDEX = 2.0  # a live turn waits this long for new tools, then uses
 
 
 class Assistant:
-    """One chat at a time with a local model. All that happens is reported to `emit`, on the event loop.
+    """One chat at a time with a model. All that happens is reported to `emit`, on the event loop.
 
     `approver` is asked before a new plugin or a `write` tool runs. Without one the answer is no.
     `tools` are functions, or what `tool` makes of them, to offer beside the installed plugins.
@@ -57,7 +59,7 @@ class Assistant:
         self.plugins = PluginDesk(self._catalogue, self._runner)
         self._costs = CostCounter()
         self._chat: Chat | None = None
-        self._engine: LocalEngine | None = None
+        self._engine: Engine | None = None
         self._agent: Agent | None = None
         self._live = True
         self._announced: object = None
@@ -219,7 +221,7 @@ class Assistant:
         async def switch(earlier: asyncio.Task[object]) -> None:
             await asyncio.wait([earlier])
             try:
-                model = await chat_model(config, self._emit)
+                model = await self._chosen(config)
                 await self._unload()  # two models may not fit in memory
                 await self._load(model)
                 self._config = config
@@ -300,6 +302,7 @@ class Assistant:
         agent, engine, self._agent, self._engine = self._agent, self._engine, None, None
         if self._counting:
             self._counting.cancel()
+        self._costs = CostCounter()  # another model counts otherwise
         try:
             if agent:
                 await agent.aclose()
@@ -307,15 +310,28 @@ class Assistant:
             if engine:
                 await engine.aclose()
 
-    async def _load(self, model: ChatModel | None = None) -> None:
+    async def _chosen(self, config: Config) -> ChatModel | ServedModel:
+        return served_model(config) or await chat_model(config, self._emit)
+
+    async def _start_engine(self, model: ChatModel | ServedModel) -> tuple[Engine, str]:
+        if isinstance(model, ChatModel):
+            return await LocalEngine.start(model, self._config), model.name
+        from pegboard.core.engine.remote.connect import connect
+
+        return await connect(model, self._config, self._emit)
+
+    async def _load(self, model: ChatModel | ServedModel | None = None) -> None:
         if not self._engine:
-            model = model or await chat_model(self._config, self._emit)
+            model = model or await self._chosen(self._config)
             self._emit(Progress("load", model.name))
             try:
-                self._engine = await LocalEngine.start(model, self._config)
+                self._engine, name = await self._start_engine(model)
             finally:
                 self._emit(Progress("load", model.name, finished=True))
-            self._emit(ModelReady(model.name, self._engine.mode, self._engine.loaded.context))
+            self._emit(ModelReady(name, self._engine.mode, self._engine.context, self._engine.elsewhere))
+            if host := self._engine.elsewhere:
+                hint = "The chat, its attachments and its tools' results are sent there."
+                self._emit(Notice(f"The model is not on this machine: it runs on {host}.", hint))
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
         system = self._config.settings.system_prompt or SYSTEM
@@ -346,7 +362,8 @@ class Assistant:
     def _count_catalogue(self) -> None:
         async def count(agent: Agent) -> None:
             await agent.settled()
-            self._emit(CatalogueCost(await self._costs.count(self._catalogue.tools, agent.chat.conversation)))
+            tokens = await self._costs.count(self._catalogue.tools, agent.chat.conversation)
+            self._emit(CatalogueCost(tokens, estimated=bool(self._engine and self._engine.estimates)))
 
         if self._counting:
             self._counting.cancel()

@@ -62,12 +62,13 @@ class ChoicesLoaded(_Event, frozen=True, tag="choices"):
 
 
 class Prompt(_Event, frozen=True, tag="prompt"):
-    """Sent once for each model call, when the prompt has been read."""
+    """Sent once for each model call, when the prompt has been read or a server tells its counts."""
 
     tokens: int
     reused: int
     evaluated: int
     seconds: float = 0
+    estimated: bool = False  # the server did not give these counts
 
 
 class Text(_Event, frozen=True, tag="text"):
@@ -119,6 +120,7 @@ class Usage(_Event, frozen=True, tag="usage"):
     tools: int
     chat: int
     size: int
+    estimated: bool = False  # counted without the model's tokenizer
 
 
 class Compacted(_Event, frozen=True, tag="compacted"):
@@ -181,12 +183,14 @@ class CatalogueCost(_Event, frozen=True, tag="catalogue_cost"):
     """What sending every tool as JSON would cost, in the model's own tokens."""
 
     tokens: int
+    estimated: bool = False  # counted without the model's tokenizer
 
 
 class ModelReady(_Event, frozen=True, tag="model_ready"):
     name: str
     mode: Literal["native", "guided"]
     context: int
+    elsewhere: str = ""  # the host that the model runs on, unless it is this machine
 
 
 Event = (

@@ -18,7 +18,7 @@ from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.planner import ANSWER, Plan, Planner, Request, Step
 from pegboard.core.agent.sub_agent import delegate
 from pegboard.core.chats.store import text_of
-from pegboard.core.engine.conversation import Generation
+from pegboard.core.engine.conversation import ContextError, Expectation, Generation
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, Event, Notice, Text, ToolsOffered, TurnEnd
 from pegboard.core.messages import Call, Definition, Reply, Result, User
@@ -87,14 +87,12 @@ class Turn:
         if step.call:
             return Reply(calls=(step.call,))
         expectation = replace(step.expectation, given=self._given(step))
-        if is_full(self._chat):
-            self._emit(await compact(self._chat, self._needed(), mid_turn=True))
-            held = self._chat.definitions
-            expectation = replace(
-                expectation, tools=tuple(each for each in expectation.tools if each.id in held)
-            )
-        self._emit(self._chat.conversation.usage())
-        generation = await self._chat.conversation.generate(expectation, self._pass_on)
+        try:
+            generation = await self._generate(expectation)
+        except ContextError:  # a server holds less than was thought, and the chat now counts as full
+            if self._unsaved or not is_full(self._chat):
+                raise
+            generation = await self._generate(expectation)
         self._generations.append(generation)
         reply = generation.reply
         if not generation.complete and reply.text:
@@ -107,6 +105,16 @@ class Turn:
         if reply.calls:
             return await self._grounded(reply, step)
         return reply if reply.text else self._say("I could not finish that. Try putting it another way.")
+
+    async def _generate(self, expectation: Expectation) -> Generation:
+        if is_full(self._chat):
+            self._emit(await compact(self._chat, self._needed(), mid_turn=True))
+            held = self._chat.definitions
+            expectation = replace(
+                expectation, tools=tuple(each for each in expectation.tools if each.id in held)
+            )
+        self._emit(self._chat.conversation.usage())
+        return await self._chat.conversation.generate(expectation, self._pass_on)
 
     def _given(self, step: Step) -> tuple[str, ...]:
         """Words that may be values: the request's and an unlocking result's, but not a tool's name."""

@@ -1,12 +1,22 @@
 """All that the agent knows of a model: a conversation to append to, generate from and fork."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Literal, Protocol
 
 from msgspec import Struct
 
+from pegboard.core.errors import EngineError
 from pegboard.core.events import Emit, Usage
 from pegboard.core.messages import Definition, Message, Reply, User
+from pegboard.core.models.registry import Profile
+
+
+class ContextError(EngineError):
+    """A server refused a prompt as too long. The conversation then counts as full."""
+
+    def __init__(self, message: str, hint: str, size: int | None) -> None:
+        super().__init__(message, hint)
+        self.size = size  # of the server's context, if it says
 
 
 class Expectation(Struct, frozen=True):
@@ -75,6 +85,14 @@ class Conversation(Protocol):
 
 
 class Engine(Protocol):
+    mode: Literal["native", "guided"]
+    profile: Profile
+    elsewhere: str  # the host that the model runs on, unless it is this machine
+    estimates: bool  # `Conversation.cost` does without the tokenizer
+
+    @property
+    def context(self) -> int: ...
+
     async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> Conversation: ...
 
     async def aclose(self) -> None: ...

@@ -19,6 +19,7 @@ from pegboard.core.events import Emit, Usage
 from pegboard.core.formats.definitions import example_words
 from pegboard.core.formats.families import family_of, syntax_named, writer_for
 from pegboard.core.formats.frame import END_THINK, frame_of
+from pegboard.core.formats.grammar import Grammar
 from pegboard.core.formats.prompt import Section
 from pegboard.core.formats.reply import ReplyReader, reply_grammar
 from pegboard.core.formats.syntax import Markup
@@ -47,8 +48,11 @@ class _Ledger(Struct):
 class LocalEngine:
     """One model in its own process. Its conversations take turns at one cache."""
 
+    elsewhere = ""
+    estimates = False
+
     def __init__(
-        self, process: EngineProcess, loaded: protocol.Loaded, profile: Profile, thinking: bool
+        self, process: protocol.Backend, loaded: protocol.Loaded, profile: Profile, thinking: bool
     ) -> None:
         family = profile.format or family_of(loaded.vocabulary.template)
         self.process = process
@@ -80,6 +84,10 @@ class LocalEngine:
             await process.aclose()
             raise
 
+    @property
+    def context(self) -> int:
+        return self.loaded.context
+
     def with_profile(self, profile: Profile) -> "LocalEngine":
         """The same process and weights, prompted another way."""
         return LocalEngine(self.process, self.loaded, profile, self.thinking)
@@ -99,6 +107,12 @@ class LocalEngine:
     async def tokenize(self, sections: Sequence[Sequence[str]]) -> list[list[int]]:
         marked = [[(well_formed(each), isinstance(each, Markup)) for each in pieces] for pieces in sections]
         return (await self.process.request(protocol.Tokenize(marked), protocol.Tokens)).sections
+
+    async def count(self, sections: Sequence[Sequence[str]]) -> list[int]:
+        return [len(tokens) for tokens in await self.tokenize(sections)]
+
+    def new_grammar(self) -> Grammar:
+        return Grammar(self.loaded.vocabulary.specials)
 
     async def run(self, job: protocol.Read | protocol.Generate, stream: Stream | None = None) -> bool:
         finished = await self.process.request(job, protocol.Finished, stream or (lambda update: None))
@@ -151,7 +165,7 @@ class LocalConversation:
         self._entries = entries
 
     async def cost(self, parts: Sequence[Message | Definition | str]) -> list[int]:
-        return [len(tokens) for tokens in await self._engine.tokenize([self._pieces(part) for part in parts])]
+        return await self._engine.count([self._pieces(part) for part in parts])
 
     async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
         engine, held = self._engine, self.tokens
@@ -166,6 +180,7 @@ class LocalConversation:
             sampling=engine.profile.sampling,
             seed=engine.seed,
             preference=self._preference(expectation),
+            only_calls=not expectation.prose,
         )
         stream = Stream(ReplyReader(syntax.opening, thinking=self._thinks(expectation)), len(prompt), emit)
         complete = await engine.run(job, stream)
@@ -180,6 +195,8 @@ class LocalConversation:
         return Generation(reply, complete, len(stream.tokens), stream.first_token_at, seconds)
 
     async def read_ahead(self, draft: User, expectation: Expectation | None) -> int | None:
+        if self._engine.elsewhere:  # a draft stays on this machine
+            return None
         held = self.tokens
         sections = self._engine.writer.sections(draft, self.messages[-1])
         parts = await self._engine.tokenize([section.pieces for section in sections])
@@ -205,7 +222,9 @@ class LocalConversation:
             await self._engine.run(protocol.Read(head, [len(head)], restore=[head_state], save=head_state))
 
     async def save(self, name: str, *, unread: bool) -> bool:
-        if not self._engine.process.pid:  # it crashed, and holds nothing
+        if (
+            not self._engine.process.pid
+        ):  # it crashed and holds nothing, or is a server with states of its own
             return False
         return await self._engine.run(protocol.Read(self.tokens, self._marks(), save=name, patient=unread))
 
@@ -284,7 +303,7 @@ class LocalConversation:
     def _grammar(self, expectation: Expectation) -> str:
         return reply_grammar(
             self._engine.syntax,
-            self._engine.loaded.vocabulary.specials,
+            self._engine.new_grammar(),
             {tool.alias: tool.parameters for tool in expectation.tools},
             prose=expectation.prose,
             max_calls=expectation.max_calls,

@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, TypeVar
+from typing import IO
 
 import msgspec
 
@@ -15,7 +15,6 @@ from pegboard.core.engine import protocol
 from pegboard.core.errors import EngineError, ModelError
 from pegboard.core.text import one_line
 
-_Expected = TypeVar("_Expected", bound=protocol.Answer)
 _Packet = protocol.Update | protocol.Answer
 _decoder: msgspec.msgpack.Decoder[_Packet] = msgspec.msgpack.Decoder(_Packet)
 _SECONDS_TO_CLOSE = 10
@@ -45,9 +44,9 @@ class EngineProcess:
     async def request(
         self,
         request: protocol.Request,
-        expected: type[_Expected],
+        expected: type[protocol.Expected],
         on_update: Callable[[protocol.Update], None] = lambda update: None,
-    ) -> _Expected:
+    ) -> protocol.Expected:
         await self.start()
         answer = await self._exchange(request, on_update)
         if isinstance(answer, protocol.Failed):

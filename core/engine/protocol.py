@@ -1,5 +1,8 @@
 """What the app and the engine's process say to each other: length-prefixed MessagePack."""
 
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
 import msgspec
 from msgspec import Struct, field
 
@@ -65,6 +68,7 @@ class Generate(_Packet, frozen=True):
     sampling: Sampling
     seed: int | None = None
     preference: Preference = field(default_factory=Preference)
+    only_calls: bool = False  # the grammar admits no prose
 
 
 class Cancel(_Packet, frozen=True):
@@ -115,6 +119,20 @@ class Failed(_Packet, frozen=True):
 
 Update = Reading | PromptRead | Written
 Answer = Loaded | Tokens | Detokenized | Finished | Failed
+Expected = TypeVar("Expected", bound=Answer)
+
+
+class Backend(Protocol):
+    """What answers requests: the engine's own process, or a server."""
+
+    @property
+    def pid(self) -> int | None: ...
+
+    async def request(
+        self, request: Request, expected: type[Expected], on_update: Callable[[Update], None] = ...
+    ) -> Expected: ...
+
+    async def aclose(self) -> None: ...
 
 
 def pack(packet: Request | Update | Answer) -> bytes:

@@ -20,7 +20,7 @@ class Grammar:
         self._specials = specials
         self._lines: list[str] = []
 
-    def lark(self, start: str) -> str:
+    def source(self, start: str) -> str:
         return "\n".join([f"start: {start}", *self._lines])
 
     def rule(self, body: str) -> str:
@@ -38,9 +38,13 @@ class Grammar:
     def json(self, schema: Schema) -> str:
         return self.rule(f"%json {json.dumps(closed(schema) | {'x-guidance': _JSON_STYLE})}")
 
-    def prose(self, *, without: str, first: str = r"(?s:.)") -> str:
-        """Text of at least one character that does not hold `without`."""
-        return self._define("T", f"/{first}(?s:.*)/ & ~({_ANY} {self.text(without)} {_ANY})")
+    def prose(self, *, without: str) -> str:
+        """A small model that starts with a tag would write a broken call, or make up a result."""
+        return self._text_without(without, first=r"\s{0,4}[^<\s]")
+
+    def lead_in(self, opening: str) -> str:
+        """Any `prose`, then `opening`."""
+        return self.until(opening, rf"({self.prose(without=opening)} | /\s{{1,4}}/)?")
 
     def one_of(self, texts: Iterable[str]) -> str:
         """As one terminal: a rule with thousands of alternatives overflows the parser."""
@@ -57,8 +61,12 @@ class Grammar:
         """Any text, or `terminal`, up to and including the first `end`."""
         ending = self.markup(end)
         if ending != self.text(end):
-            return self.rule(f"{terminal or self.prose(without=end.strip()) + '?'} {ending}")
+            return self.rule(f"{terminal or self._text_without(end.strip()) + '?'} {ending}")
         return self._define("r", f"{terminal or _ANY} {ending}", options="[lazy]")
+
+    def _text_without(self, tag: str, first: str = r"(?s:.)") -> str:
+        """At least one character."""
+        return self._define("T", f"/{first}(?s:.*)/ & ~({_ANY} {self.text(tag)} {_ANY})")
 
     def _define(self, prefix: str, body: str, options: str = "") -> str:
         name = f"{prefix}{len(self._lines)}"

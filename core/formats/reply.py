@@ -12,18 +12,19 @@ from pegboard.core.tools import Schema
 
 def reply_grammar(
     syntax: Syntax,
-    specials: dict[str, int],
+    grammar: Grammar | dict[str, int],
     schemas: Mapping[str, Schema],
     *,
     prose: bool,
     max_calls: int = 1,
     thinking: bool = False,
 ) -> str:
-    """Admit well-formed calls to the tools of `schemas` and, with `prose`, text before or instead."""
-    grammar = Grammar(specials)
-    # A small model that starts with a tag would write a broken call, or make up a result.
-    text = grammar.prose(without=syntax.opening, first=r"\s{0,4}[^<\s]")
-    options = [text] if prose else []
+    """Admit well-formed calls to the tools of `schemas` and, with `prose`, text before or instead.
+
+    `grammar` is an empty one, or the special tokens for one in llguidance's dialect.
+    """
+    grammar = grammar if isinstance(grammar, Grammar) else Grammar(grammar)
+    options = [grammar.prose(without=syntax.opening)] if prose else []
     if schemas:
         lead, end = grammar.markup(syntax.name_lead), syntax.name_end
         tools = [
@@ -32,13 +33,12 @@ def reply_grammar(
         ]
         call = grammar.rule(f"{lead} ({' | '.join(tools)})")
         more = f"({grammar.markup(syntax.between)} {call}){{0,{max_calls - 1}}}" if max_calls > 1 else ""
-        before_call = rf"({text} | /\s{{1,4}}/)?"
-        opening = grammar.until(syntax.opening, before_call) if prose else grammar.markup(syntax.opening)
+        opening = grammar.lead_in(syntax.opening) if prose else grammar.markup(syntax.opening)
         options.append(
             f"{opening} {grammar.markup(syntax.before)} {call} {more} {grammar.markup(syntax.after)}"
         )
     thought = grammar.until(END_THINK) if thinking else ""
-    return grammar.lark(f"{thought} ({' | '.join(options)})")
+    return grammar.source(f"{thought} ({' | '.join(options)})")
 
 
 class ReplyReader:

@@ -49,6 +49,12 @@ class Syntax(ABC):
     def read_arguments(self, text: str, at: int, schema: Schema) -> tuple[Arguments, int]:
         """Read what `arguments_rule` admits, and say where it ends. Raises ValueError if it is cut short."""
 
+    @property
+    def markup(self) -> str:
+        """Every tag of the format."""
+        pieces = self.write_all([("name", {"key": "value"})] * 2)
+        return "".join(piece for piece in pieces if isinstance(piece, Markup))
+
     def tool_json(self, definition: Definition) -> Schema:
         return {"type": "function", "function": function_object(definition)}
 

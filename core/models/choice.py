@@ -23,6 +23,7 @@ from pegboard.core.models.registry import (
     EmbedderEntry,
     Entry,
     Profile,
+    is_url,
     registry,
 )
 from pegboard.core.models.sizes import download_size
@@ -101,7 +102,8 @@ async def pull(name: str | None, config: Config, emit: Emit) -> list[Entry]:
         return [*embedder, await _first_available(registry(config).preferred, config, emit, repair=True)]
     if registry(config).chat_entry(named):
         return [*embedder, *await pull(named, config, emit)]
-    own_file(named, config)
+    if not is_served(named, config):
+        own_file(named, config)
     return embedder
 
 
@@ -118,7 +120,21 @@ async def with_size(entry: Entry, config: Config) -> Entry:
     return replace(entry, megabytes=await megabytes_on_hub(entry))
 
 
+def is_served(name: str, config: Config) -> bool:
+    return is_url(name) or name.strip().lower() in registry(config).servers
+
+
+def _require_local(name: str, config: Config) -> None:
+    """The message leaves out a URL, which may hold a password."""
+    if is_served(name, config):
+        raise ModelError(
+            f"{'That URL' if is_url(name) else name} names a model on a server, and this needs a local one.",
+            "Name a listed model or a GGUF file. To chat with a server, start Pegboard with it as --model.",
+        )
+
+
 def entry_named(name: str, config: Config) -> Entry:
+    _require_local(name, config)
     listed = registry(config)
     if entry := listed.chat_entry(name) or listed.embedders.get(name.strip().lower()):
         return entry
@@ -126,7 +142,7 @@ def entry_named(name: str, config: Config) -> Entry:
 
 
 def chosen_entry(config: Config) -> ChatEntry | None:
-    """The model that a chat would try first. None where the settings name a file."""
+    """The model that a chat would try first. None where the settings name a file or a server."""
     named = config.settings.model
     return registry(config).chat_entry(named) if named else candidates(config)[0]
 
@@ -146,13 +162,16 @@ def embedder_entry(config: Config) -> EmbedderEntry:
 
 
 def own_file(named: str, config: Config) -> ChatModel:
+    _require_local(named, config)
     hint = (
-        f"{suggestion(named, registry(config).chat)} A .gguf file's path or hf:owner/repo:quant will also do."
+        f"{suggestion(named, [*registry(config).chat, *registry(config).servers])} "
+        "A .gguf file's path, hf:owner/repo:quant or a server's http:// URL will also do."
     )
     try:
         path = Path(named).expanduser().absolute()
         if not path.exists():
-            raise ModelError(f"{named} is neither a listed chat model nor a file.", hint)
+            shown = named.rpartition("@")[2]  # a URL that lacks its scheme may hold a password
+            raise ModelError(f"{shown} is neither a listed chat model nor a file.", hint)
         if not (path.is_file() and starts_as_gguf(path)):
             raise ModelError(f"{path} is not a GGUF file.", hint)
     except (OSError, RuntimeError) as error:

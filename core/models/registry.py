@@ -21,6 +21,7 @@ USUAL_QUANT = "Q4_K_M"
 USUAL_TOKEN_KILOBYTES = 100
 _WORD = r"[A-Za-z0-9_]+(?:[.-][A-Za-z0-9_]+)*"  # safe as a folder's name, and never holds "--"
 _ON_HUB = re.compile(rf"hf:({_WORD}/{_WORD})(?::({_WORD}))?", re.IGNORECASE)
+_URL = re.compile(r"\s*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _LONGEST_NAME = 200
 _Amount = Annotated[int, Meta(ge=0, le=10**9)]
 
@@ -78,6 +79,19 @@ class ChatEntry(Profile, frozen=True, kw_only=True):
         return (GGUF,)
 
 
+class ServerEntry(Profile, frozen=True, kw_only=True):
+    """A chat model that an OpenAI-compatible server runs."""
+
+    url: str
+    name: str = ""
+    about: str = ""
+    model: str = ""
+    key: str | None = None  # the name of an environment variable
+    api: Literal["raw", "chat"] | None = None
+    timeout: Annotated[float, Meta(gt=0, le=86_400)] = 300
+    context: Annotated[int, Meta(ge=1024, le=2**24)] = 0  # 0 leaves it to the server
+
+
 class EmbedderEntry(Struct, frozen=True, forbid_unknown_fields=True):
     name: str
     sources: _Sources
@@ -102,6 +116,7 @@ class Registry(Struct, frozen=True, forbid_unknown_fields=True):
     default_embedder: str
     chat: dict[str, ChatEntry]
     embedders: dict[str, EmbedderEntry]
+    servers: dict[str, ServerEntry] = {}
     version: int = OWN_VERSION
 
     @property
@@ -116,6 +131,10 @@ class Registry(Struct, frozen=True, forbid_unknown_fields=True):
     def chat_entry(self, name: str) -> ChatEntry | None:
         name = name.strip()
         return hub_entry(name) if name.lower().startswith(HUB_PREFIX) else self.chat.get(name.lower())
+
+
+def is_url(text: str) -> bool:
+    return bool(_URL.match(text))
 
 
 def hub_entry(name: str) -> ChatEntry:
@@ -139,9 +158,9 @@ def registry_with(path: Path) -> Registry:
     if not (own := read_table(path, OWN_VERSION)):
         return _bundled()
     table = {**_bundled_table(), **own}
-    for kind in ("chat", "embedders"):
+    for kind in ("chat", "embedders", "servers"):
         if isinstance(entries := own.get(kind), dict):
-            table[kind] = _merged(_bundled_table()[kind], entries)
+            table[kind] = _merged(_bundled_table().get(kind, {}), entries)
     listed = converted(table, Registry, path)
     _check_names(listed, path)
     return listed
@@ -150,12 +169,14 @@ def registry_with(path: Path) -> Registry:
 def _check_names(listed: Registry, path: Path) -> None:
     from pegboard.core.settings_file import suggestion
 
-    for name in listed.entries:
+    for name in (*listed.entries, *listed.servers):
         if len(name) > _LONGEST_NAME or not re.fullmatch(_WORD, name):
             hint = "Use letters and digits, joined by single dots, hyphens or underscores."
             raise ConfigError(f'{path}: "{name[:_LONGEST_NAME]}" cannot be the name of a model.', hint)
         if name in listed.chat and name in listed.embedders:
             raise ConfigError(f"{path}: {name} is both a chat model and an embedder.", "Rename yours.")
+        if name in listed.servers and name in listed.entries:
+            raise ConfigError(f"{path}: {name} is both a server and a local model.", "Rename the server.")
     chat_names = (listed.default, *listed.fallbacks, *listed.smaller)
     for names, known in ((chat_names, listed.chat), ([listed.default_embedder], listed.embedders)):
         for name in names:

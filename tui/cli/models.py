@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from pegboard.core.config import Config
+from pegboard.core.errors import ModelError
 from pegboard.tui.cli.options import json_option, with_config
 from pegboard.tui.cli.output import report, show
 from pegboard.tui.cli.progress import ProgressBars
@@ -25,7 +26,7 @@ def list_models(config: Config, as_json: bool) -> None:
 
     from pegboard.core.models import shelf, sizes
     from pegboard.core.models.choice import names_in_use
-    from pegboard.core.models.registry import ChatEntry
+    from pegboard.core.models.registry import ChatEntry, registry
 
     in_use, slots = names_in_use(config), shelf.slots(config)
     rows = [
@@ -40,8 +41,14 @@ def list_models(config: Config, as_json: bool) -> None:
         }
         for slot in slots
     ]
+    chosen = (config.settings.model or "").strip().lower()
+    servers = [
+        {"name": name, "kind": "server", "state": "served", "chosen": name == chosen, "about": entry.about}
+        | {"megabytes": 0, "memory_megabytes": 0}
+        for name, entry in registry(config).servers.items()
+    ]
     if as_json:
-        click.echo(msgspec.json.Encoder().encode_lines(rows), nl=False)
+        click.echo(msgspec.json.Encoder().encode_lines([*rows, *servers]), nl=False)
         return
     width = min(24, max(len(slot.entry.name) for slot in slots))
     for heading, kind in (("Chat models", "chat"), ("Embedders", "embedder")):
@@ -50,7 +57,12 @@ def list_models(config: Config, as_json: bool) -> None:
             mark = "*" if row["chosen"] else " "
             show(f"{mark} {row['name']:{width}}  {row['megabytes']:>5,} MB  {row['state']:7}  {row['about']}")
         show("")
-    show(f"* chosen. Models are kept in {config.folders.models}")
+    for at, server in enumerate(servers):
+        show(
+            "Servers\n" * (not at)
+            + f"{'*' if server['chosen'] else ' '} {server['name']:{width}}  {server['about']}"
+        )
+    show("\n" * bool(servers) + f"* chosen. Models are kept in {config.folders.models}")
 
 
 @models.command()
@@ -73,13 +85,20 @@ def pull(config: Config, name: str | None) -> None:
 @with_config("offline")
 def use(config: Config, name: str) -> None:
     """Make a chat model or an embedder the default, in settings.toml."""
+    from pegboard.core.engine.remote.endpoint import KEY_VARIABLE, address_of
     from pegboard.core.models.choice import own_file
-    from pegboard.core.models.registry import registry
+    from pegboard.core.models.registry import is_url, registry
     from pegboard.core.settings_file import SettingsFile
 
     listed, name = registry(config), name.strip()
     key = "embedder" if name.lower() in listed.embedders else "model"
-    if key == "model" and not listed.chat_entry(name):
+    if is_url(name):
+        address = address_of(name)
+        if address.login or address.query:
+            raise ModelError(
+                "A URL with a password or a query is not saved.", f"Put the key in {KEY_VARIABLE}."
+            )
+    elif key == "model" and not (listed.chat_entry(name) or name.lower() in listed.servers):
         name = str(own_file(name, config).path)
     SettingsFile(config.folders.settings, config.settings).set(key, name)
     show(f"The {key} is now {name}, in {config.folders.settings}")
@@ -117,7 +136,7 @@ def export(config: Config, folder: Path, names: tuple[str, ...]) -> None:
     entries = [choice.entry_named(name, config) for name in names]
     if not entries and (chosen := choice.chosen_entry(config)):
         entries.append(chosen)
-    elif not entries:
+    elif not entries and not choice.is_served(config.settings.model or "", config):
         report(f"{config.settings.model} is a file of your own.", "Copy it yourself.")
     if not any(isinstance(entry, EmbedderEntry) for entry in entries):
         entries.append(choice.embedder_entry(config))

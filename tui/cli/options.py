@@ -19,7 +19,7 @@ _SHARED = {
         "--model",
         metavar="MODEL",
         type=Name(chat_models, or_file=True),
-        help="A listed name, hf:owner/repo:quant, or a GGUF file.",
+        help="A listed name, hf:owner/repo:quant, a GGUF file, or a server's URL.",
     ),
     "plugins": click.option(
         "--plugins",

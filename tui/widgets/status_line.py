@@ -5,6 +5,7 @@ from textual.widget import Widget
 
 from pegboard.core import events
 from pegboard.tui.display import FAINT, MUTED, bar, clipped, counted, dotted, literal, spread
+from pegboard.tui.widgets.tokens import figure
 
 
 class StatusLine(Widget):
@@ -27,7 +28,7 @@ class StatusLine(Widget):
                 self._turn = _names("found", event.tools, "$text-accent")
             case events.Usage():
                 used = event.system + event.tools + event.chat
-                left = literal(f" {max(0, event.size - used):,} left", MUTED)
+                left = literal(f" {figure(max(0, event.size - used), event.estimated)} left", MUTED)
                 self._room = bar(used / event.size, 6, "$secondary") + left
             case _:
                 return

@@ -22,11 +22,15 @@ _MOST_COMPACTIONS = 2
 _UNKNOWN = "–"
 
 
+def figure(tokens: int, estimated: bool) -> str:
+    return f"{'≈' * estimated}{tokens:,}"
+
+
 class TokenMeter(Widget):
     def __init__(self) -> None:
         super().__init__()
         self._usage: events.Usage | None = None
-        self._every_tool = 0
+        self._every_tool = events.CatalogueCost(0)
         self._read_ahead = 0
         self._prompts: list[events.Prompt] = []  # of the last turn
         self._speed = events.TurnEnd("")
@@ -37,7 +41,7 @@ class TokenMeter(Widget):
             case events.Usage():
                 self._usage = event
             case events.CatalogueCost():
-                self._every_tool = event.tokens
+                self._every_tool = event
             case events.ReadAhead():
                 self._read_ahead = event.tokens
             case events.ToolsLikely(tools=[], near_misses=[]):
@@ -85,10 +89,11 @@ class TokenMeter(Widget):
         for _, tokens, colour in parts[:-1]:
             gauge += literal("▆" * max(round(tokens / usage.size * width), min(tokens, 1)), colour)
         keys = [
-            (literal("■ ", colour) + literal(name, MUTED), f"{tokens:,}") for name, tokens, colour in parts
+            (literal("■ ", colour) + literal(name, MUTED), figure(tokens, usage.estimated))
+            for name, tokens, colour in parts
         ]
         lines = [
-            heading("CONTEXT", width, f"{used:,} of {usage.size:,} tokens"),
+            heading("CONTEXT", width, f"{figure(used, usage.estimated)} of {usage.size:,} tokens"),
             (gauge + literal("▆" * width, TRACK)).truncate(width),
             self._pair(*keys[:2]),
             self._pair(*keys[2:]),
@@ -96,36 +101,47 @@ class TokenMeter(Widget):
         for each in self._compactions[-_MOST_COMPACTIONS:]:
             title = literal("↓ compacted", "$text-secondary")
             title += literal(f" {counted(each.turns, 'turn')}" if each.turns else "", MUTED)
-            lines.append(spread(title, literal(f"{each.before:,} → {each.after:,}"), width))
+            lines.append(
+                spread(
+                    title,
+                    literal(" → ".join(figure(n, usage.estimated) for n in (each.before, each.after))),
+                    width,
+                )
+            )
         return lines
 
     def _saving(self, usage: events.Usage) -> list[Content]:
-        if not self._every_tool:
+        every = self._every_tool
+        if not every.tokens:
             return []
-        most = max(self._every_tool, usage.tools)
-        too_many = "$error" if self._every_tool > usage.size else MUTED
-        rows = [("tools sent", usage.tools, "$primary"), ("every tool", self._every_tool, too_many)]
-        digits = len(f"{most:,}")
+        most = max(every.tokens, usage.tools)
+        too_many = "$error" if every.tokens > usage.size else MUTED
+        rows = [
+            ("tools sent", usage.tools, figure(usage.tools, usage.estimated), "$primary"),
+            ("every tool", every.tokens, figure(every.tokens, every.estimated), too_many),
+        ]
+        digits = max(len(text) for _, _, text, _ in rows)
         return [
             literal(f"{name} ", MUTED)
             + bar(tokens / most, max(1, self.size.width - len(name) - digits - 2), colour)
-            + f" {tokens:>{digits},}"
-            for name, tokens, colour in rows
+            + f" {text:>{digits}}"
+            for name, tokens, text, colour in rows
         ]
 
     def _reading(self) -> list[Content]:
         prompts, speed = self._prompts, self._speed
         ahead = f"{self._read_ahead:,} tokens read ahead" if self._read_ahead else ""
+        estimated = any(prompt.estimated for prompt in prompts)
         figures = {
-            "cached": f"{prompts[0].reused:,}" if prompts else _UNKNOWN,
-            "newly read": f"{sum(prompt.evaluated for prompt in prompts):,}" if prompts else _UNKNOWN,
+            "cached": figure(prompts[0].reused, estimated) if prompts else _UNKNOWN,
+            "newly read": figure(sum(each.evaluated for each in prompts), estimated) if prompts else _UNKNOWN,
             "1st token": _UNKNOWN if speed.first_token_s is None else duration(speed.first_token_s),
             "tokens/s": _UNKNOWN if speed.tokens_per_s is None else f"{speed.tokens_per_s:.1f}",
         }
-        cells = [(literal(name, MUTED), figure) for name, figure in figures.items()]
+        cells = [(literal(name, MUTED), text) for name, text in figures.items()]
         return [heading("SPEED", self.size.width, ahead), self._pair(*cells[:2]), self._pair(*cells[2:])]
 
     def _pair(self, *cells: tuple[Content, str]) -> Content:
         half = (self.size.width - _GAP) // 2
         gap = literal(" " * (self.size.width - 2 * half))
-        return gap.join([spread(label, literal(figure), half) for label, figure in cells])
+        return gap.join([spread(label, literal(text), half) for label, text in cells])

@@ -3,21 +3,19 @@
 import ctypes
 import hashlib
 import math
-import re
 import sys
 from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import llama_cpp
 import psutil
 
+from pegboard.core.engine.tags import GUARD, Tags
 from pegboard.core.formats.frame import Vocabulary
 
 _LOG_ERROR = 4  # ggml_log_level
 _SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
-_GUARD = "\x02"  # merges with nothing
 errors: list[str] = []
 
 
@@ -60,12 +58,9 @@ class Model:
         self.fingerprint = hashlib.sha256(identity.encode()).hexdigest()[:16]
         self.size = llama_cpp.llama_vocab_n_tokens(vocab)
         self.end_tokens = [t for t in range(self.size) if llama_cpp.llama_vocab_is_eog(vocab, t)]
-        self._tags, self.specials = self._find_tags()
-        longest_first = sorted(self._tags, key=len, reverse=True)
-        self._tag = re.compile(f"({'|'.join(map(re.escape, longest_first)) or '(?!)'})")
-        # SentencePiece puts a space before a text, which belongs only after a tag. Else a guard takes it.
-        guard = self._encode(_GUARD)
-        self._spaced_guard = guard if self.text(guard).startswith(" ") else []
+        tags, self.specials = self._find_tags()
+        guard = self._encode(GUARD)
+        self._tags = Tags(tags, guard if self.text(guard).startswith(" ") else [])
 
     def vocabulary(self) -> Vocabulary:
         template = llama_cpp.llama_model_chat_template(self.handle, None) or b""
@@ -80,16 +75,10 @@ class Model:
 
     def tokenize(self, pieces: list[tuple[str, bool]]) -> list[int]:
         """Only markup yields special tokens. The text between them is tokenised as a whole."""
-        parts: list[str | int] = []
-        for text, is_markup in pieces:
-            split = self._tag.split(text) if is_markup else [text]
-            parts += [self._tags[part] if at % 2 else part for at, part in enumerate(split)]
-        tokens: list[int] = []
-        for is_text, run in groupby(parts, key=lambda part: isinstance(part, str)):
-            items = list(run)
-            text = "".join(map(str, items))
-            tokens += self._plain(text, after_tag=bool(tokens)) if is_text else map(int, items)
-        return tokens
+        runs = self._tags.split(pieces)
+        return [
+            t for run in runs for t in ([run] if isinstance(run, int) else self._encode(run[0])[run[1] :])
+        ]
 
     def piece(self, token: int) -> bytes:
         buffer = ctypes.create_string_buffer(1024)
@@ -98,17 +87,6 @@ class Model:
 
     def text(self, tokens: list[int]) -> str:
         return b"".join(map(self.piece, tokens)).decode(errors="replace")
-
-    def _plain(self, text: str, *, after_tag: bool) -> list[int]:
-        # llama.cpp finds user-defined tokens even in plain text, so cut through each one.
-        cuts = [found.start() + 1 for found in self._tag.finditer(text)]
-        tokens: list[int] = []
-        for start, end in zip([0, *cuts], [*cuts, len(text)], strict=True):
-            if self._spaced_guard and (start or not after_tag):
-                tokens += self._encode(_GUARD + text[start:end])[len(self._spaced_guard) :]
-            else:
-                tokens += self._encode(text[start:end])
-        return tokens
 
     def _encode(self, text: str) -> list[int]:
         data = text.encode()

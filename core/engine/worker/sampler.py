@@ -1,19 +1,16 @@
 """Choosing tokens under a grammar."""
 
-from collections import Counter, deque
-
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer
 
 from pegboard.core.engine.protocol import Preference
+from pegboard.core.engine.runaway import Repeats, starts_a_line
 from pegboard.core.engine.worker.cache import Logits
 from pegboard.core.engine.worker.copying import CopyPrior
 from pegboard.core.engine.worker.model import Model
 from pegboard.core.models.registry import Sampling
 
 _WIDEST = 200  # candidates considered when top_k is off
-_PASSAGE_TOKENS = 32
-_MOST_REPEATS = 4  # of one passage, before a reply counts as stuck
 _STEERED = 64  # the likeliest tokens, which are all that the copying prior could bring to the top
 
 
@@ -35,11 +32,6 @@ def forced_tokens(matcher: LLMatcher, model: Model) -> list[int]:
     return tokens
 
 
-def _starts_a_line(reply: bytes) -> bool:
-    """Of prose: a block of code may hold anything."""
-    return reply.endswith(b"\n") and not reply.count(b"```") % 2
-
-
 class Sampler:
     """One reply's sampling. Prose follows the model's settings; a call is written greedily."""
 
@@ -54,8 +46,7 @@ class Sampler:
         self._random = np.random.default_rng(seed)
         self._seen: set[int] = set()
         self._written = b""
-        self._recent: deque[int] = deque(maxlen=_PASSAGE_TOKENS)
-        self._passages: Counter[tuple[int, ...]] = Counter()
+        self._repeats = Repeats()
 
     @property
     def finished(self) -> bool:
@@ -65,12 +56,10 @@ class Sampler:
 
     @property
     def is_looping(self) -> bool:
-        return self._passages[tuple(self._recent)] > _MOST_REPEATS
+        return self._repeats.is_looping
 
     def accept(self, tokens: list[int]) -> bytes:
-        for token in tokens:
-            self._recent.append(token)
-            self._passages[tuple(self._recent)] += 1
+        self._repeats.add(tokens)
         self._matcher.consume_tokens(tokens)
         self._seen.update(tokens)
         data = b"".join(map(self._model.piece, tokens))
@@ -117,13 +106,13 @@ class Sampler:
         """At the start. A prior against calling also holds for each later line."""
         if not reply.strip():
             return bool(self._preference.call)
-        return self._preference.call < 0 and _starts_a_line(reply)
+        return self._preference.call < 0 and starts_a_line(reply)
 
     def _as_meant(self, token: int, reply: bytes) -> int:
         """A small model may start a call with no tag, or go on from its answer to write the next request."""
         preference, word = self._preference, self._model.piece(token).decode(errors="replace").strip()
         if reply.strip():
-            return self._model.end_tokens[0] if _starts_a_line(reply) and word in preference.labels else token
+            return self._model.end_tokens[0] if starts_a_line(reply) and word in preference.labels else token
         if word.islower() and any(alias.startswith(f"{word}_") for alias in preference.aliases):
             return self._model.tokenize([(preference.opening, True)])[0]
         return token

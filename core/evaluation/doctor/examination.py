@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from pegboard.core.config import Config
+from pegboard.core.engine.remote.served import ServedModel, served_model
 from pegboard.core.errors import PegboardError
 from pegboard.core.evaluation import advice
 from pegboard.core.evaluation.doctor import machine, stored
@@ -41,7 +42,23 @@ def examine(config: Config) -> Iterator[Finding]:
             yield Finding(name, "fault", f"{error}.", "Check the file and its permissions.")
 
 
+async def _check_server(model: ServedModel, config: Config, emit: Emit) -> Finding:
+    from pegboard.core.engine.remote.connect import connect
+
+    try:
+        engine, name = await connect(model, config, emit)
+    except PegboardError as error:
+        return fault("server", error)
+    await engine.aclose()
+    return Finding(
+        "server", "ok", f"{name} answers: {engine.mode} mode, {engine.context:,} tokens of context."
+    )
+
+
 async def run_self_test(config: Config, emit: Emit) -> tuple[SelfTest | None, list[Finding]]:
+    if served := served_model(config):
+        skipped = Finding("self-test", "skipped", "It needs a local model.")
+        return None, [await _check_server(served, config, emit), skipped]
     offline = replace(config, offline=True)
     try:
         model = await chat_model(offline, emit)

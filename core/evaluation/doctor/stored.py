@@ -7,6 +7,7 @@ from pathlib import Path
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.catalogue.checking import checked
 from pegboard.core.config import Config
+from pegboard.core.engine.remote.served import served_model
 from pegboard.core.evaluation.doctor.finding import Finding
 from pegboard.core.formats.families import syntax_named
 from pegboard.core.models import choice, shelf, sizes
@@ -20,7 +21,10 @@ _MOST_PROBLEMS = 20
 
 def check_models(config: Config) -> Iterator[Finding]:
     """Those in use are read to the last byte."""
-    if entry := choice.chosen_entry(config):
+    if served := served_model(config):
+        syntax_named(served.profile.format)
+        yield Finding("models", "ok", f"The chat model is served by {served.endpoint.address.origin}.")
+    elif entry := choice.chosen_entry(config):
         syntax_named(entry.format)
         yield _in_use(Slot(config.folders.models, entry), config)
     else:
@@ -59,6 +63,9 @@ def _in_use(slot: Slot, config: Config) -> Finding:
 
 
 def check_memory(config: Config) -> Iterator[Finding]:
+    if served_model(config):
+        yield Finding("memory", "skipped", "A server holds the chat model.")
+        return
     settings, free = config.settings, sizes.free_memory()
     if entry := choice.chosen_entry(config):
         slot = Slot(config.folders.models, entry)

@@ -1,0 +1,1 @@
+"""Models that a server runs. A local model imports only `served` and `endpoint`, which are light."""

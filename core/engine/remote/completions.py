@@ -1,0 +1,154 @@
+"""llama-server's `/completion`, standing in for the engine's own process."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from pegboard.core.engine import protocol
+from pegboard.core.engine.remote.server import Server
+from pegboard.core.engine.remote.tokenizer import Tokenizer
+from pegboard.core.engine.runaway import Repeats, starts_a_line
+
+_MEASURED_TOKENS = 32  # a shorter prompt says little of the reading speed
+OnUpdate = Callable[[protocol.Update], None]
+
+
+class _Timings(Struct):
+    prompt_n: int = 0  # the tokens that it had to read
+    prompt_ms: float = 0
+
+
+class _Progress(Struct):
+    total: int
+    cache: int
+    processed: int
+
+
+class _Chunk(Struct):
+    content: str = ""
+    tokens: list[int] = []
+    tokens_predicted: int = 0
+    stop: bool = False
+    stop_type: str = ""
+    timings: _Timings | None = None
+    prompt_progress: _Progress | None = None
+
+
+class Completions:
+    pid = None
+
+    def __init__(self, server: Server, model: str, tokenizer: Tokenizer, markup: str) -> None:
+        """`markup` holds the tags that a reply may use. The server would send their tokens with no text."""
+        self._markup = markup
+        self._server = server
+        self._model = model
+        self._tokenizer = tokenizer
+        # A request that found our slot busy would be given another, whose cache lacks the chat.
+        self._slot = asyncio.Lock()
+        self._latest: object = None
+        self._held: list[int] = []
+        self._reading_speed: float | None = None
+
+    async def request(
+        self,
+        request: protocol.Request,
+        expected: type[protocol.Expected],
+        on_update: OnUpdate = lambda update: None,
+    ) -> protocol.Expected:
+        answer: protocol.Answer
+        if isinstance(request, protocol.Tokenize):
+            answer = protocol.Tokens(await self._tokenizer.tokenize(request.sections))
+        elif isinstance(request, protocol.Detokenize):
+            answer = protocol.Detokenized(await self._tokenizer.text(request.tokens))
+        else:
+            assert isinstance(request, protocol.Read | protocol.Generate)
+            answer = protocol.Finished(await self._run(request, on_update), self._reading_speed)
+        assert isinstance(answer, expected)
+        return answer
+
+    async def aclose(self) -> None:
+        await self._server.aclose()
+
+    async def _run(self, job: protocol.Read | protocol.Generate, on_update: OnUpdate) -> bool:
+        self._latest = job
+        async with self._slot:
+            if isinstance(job, protocol.Generate):
+                return await self._generate(job, on_update)
+            if self._latest is not job:
+                return False
+            if self._held[: len(job.tokens)] != job.tokens:
+                body = {"model": self._model, "prompt": job.tokens, "n_predict": 0, "cache_prompt": True}
+                self._measure(await self._server.ask(f"{self._server.root}/completion", body, _Chunk))
+                self._held = job.tokens
+            return True
+
+    async def _generate(self, job: protocol.Generate, on_update: OnUpdate) -> bool:
+        reply, repeats, predicted, is_read = b"", Repeats(), 0, False
+        stream = self._server.stream(f"{self._server.root}/completion", await self._body(job), _Chunk)
+        async with aclosing(stream):
+            async for chunk in stream:
+                if progress := chunk.prompt_progress:
+                    if progress.cache < progress.processed < progress.total:
+                        cached = progress.cache
+                        on_update(protocol.Reading(progress.processed - cached, progress.total - cached))
+                    continue
+                if chunk.timings and not is_read:
+                    is_read, self._held = True, list(job.tokens)
+                    self._measure(chunk)
+                    on_update(protocol.PromptRead(max(0, len(job.tokens) - chunk.timings.prompt_n)))
+                if self._is_a_label(chunk.content, reply, job.preference):
+                    return True
+                tokens = await self._tokens_of(chunk, predicted)
+                reply, predicted = reply + chunk.content.encode(), chunk.tokens_predicted
+                self._held += tokens
+                on_update(protocol.Written(tokens, chunk.content.encode()))
+                repeats.add(chunk.tokens)
+                if chunk.stop or repeats.is_looping:
+                    return chunk.stop_type == "eos"
+        raise self._server.cut_short()
+
+    async def _tokens_of(self, chunk: _Chunk, predicted: int) -> list[int]:
+        """A token with no text is a control token, and stays out of the ledger."""
+        if not chunk.content:
+            return []
+        if chunk.tokens and chunk.tokens_predicted - predicted == len(chunk.tokens):
+            return chunk.tokens
+        # The server leaves out the tokens that end within a character.
+        return (await self._tokenizer.tokenize([[(chunk.content, False)]]))[0]
+
+    def _is_a_label(self, text: str, reply: bytes, preference: protocol.Preference) -> bool:
+        """A small model may go on from its answer to write the next request."""
+        prose = reply.partition(preference.thought_end.encode())[2] if preference.thought_end else reply
+        is_prose = bool(prose.strip()) and preference.opening.encode() not in prose
+        return text.strip() in preference.labels and is_prose and starts_a_line(prose)
+
+    async def _body(self, job: protocol.Generate) -> dict[str, Any]:
+        return msgspec.structs.asdict(job.sampling) | {
+            "model": self._model,
+            "prompt": job.tokens,
+            "grammar": job.grammar,
+            "n_predict": job.max_tokens,
+            "seed": -1 if job.seed is None else job.seed,
+            "logit_bias": await self._call_bias(job.preference),
+            "preserved_tokens": [tag for tag in self._tokenizer.tags.ids if tag in self._markup],
+            "cache_prompt": True,
+            "stream": True,
+            "return_tokens": True,
+            "return_progress": True,
+            "timings_per_token": True,
+        }
+
+    async def _call_bias(self, preference: protocol.Preference) -> list[tuple[int, float]]:
+        """A bias holds for the whole reply, so it favours no token that is only the start of the tag."""
+        if not (preference.call and preference.aliases) or preference.thought_end:
+            return []
+        (opening,) = await self._tokenizer.tokenize([[(preference.opening, True)]])
+        return [(opening[0], preference.call)] if preference.call < 0 or len(opening) == 1 else []
+
+    def _measure(self, chunk: _Chunk) -> None:
+        if (timings := chunk.timings) and timings.prompt_n >= _MEASURED_TOKENS and timings.prompt_ms > 0:
+            self._reading_speed = 1000 * timings.prompt_n / timings.prompt_ms
