@@ -18,6 +18,7 @@ from pegboard.core.events import Emit
 from pegboard.core.serve.errors import RequestError
 from pegboard.core.serve.gate import DOCS_FILES, Gate, refusal
 from pegboard.core.serve.gateway import Gateway
+from pegboard.core.serve.policy import check_settings
 from pegboard.core.serve.replies import Health
 from pegboard.core.serve.routes import router
 from pegboard.core.serve.service import Service
@@ -26,6 +27,7 @@ from pegboard.core.serve_settings import ServeSettings
 
 
 def make_app(config: Config, settings: ServeSettings, token: str | None, emit: Emit) -> FastAPI:
+    check_settings(settings)
     service = Service(config, settings, emit, shared=True)
     sessions = StreamableHTTPSessionManager(Gateway(service).server)
 
@@ -50,19 +52,23 @@ def make_app(config: Config, settings: ServeSettings, token: str | None, emit: E
     app.state.service = service
     app.include_router(router)
     app.get("/health")(health)
+    app.head("/health", include_in_schema=False)(health)
     app.router.routes.append(Route("/mcp", StreamableHTTPASGIApp(sessions)))
-    app.add_middleware(Gate, sign_on=SignOn(token, settings.oidc), settings=settings)
+    app.add_middleware(Gate, sign_on=SignOn(token, settings.oidc, emit), settings=settings)
     for kind in (PegboardError, RequestValidationError, HTTPException, ClientDisconnect):
         app.add_exception_handler(kind, _refuse)
     return app
 
 
-async def _refuse(_: Request, error: Exception) -> Response:
+async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return refusal(RequestError(422, f"{first['loc'][-1]}: {first['msg']}."))
     if isinstance(error, HTTPException):
         return refusal(RequestError(error.status_code, f"{error.detail}.", headers=error.headers))
-    return refusal(
-        error if isinstance(error, PegboardError) else RequestError(400, "The request was cut short.")
-    )
+    if isinstance(error, RequestError):
+        return refusal(error)
+    if isinstance(error, PegboardError):
+        message = request.app.state.service.without_paths(error.message)
+        return refusal(RequestError(507, message, error.hint))
+    return refusal(RequestError(400, "The request was cut short."))

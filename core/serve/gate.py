@@ -10,7 +10,6 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from pegboard.core.errors import PegboardError
 from pegboard.core.serve.errors import RequestError
 from pegboard.core.serve.sign_on import Caller, SignOn
 from pegboard.core.serve_settings import ServeSettings
@@ -21,10 +20,9 @@ FAILURES_PER_MINUTE = 600  # from one address
 _OPEN = ("/health", "/docs", "/openapi.json")  # they say nothing of the catalogue
 
 
-def refusal(error: PegboardError) -> JSONResponse:
-    status, headers = (error.status, error.headers) if isinstance(error, RequestError) else (507, {})
+def refusal(error: RequestError) -> JSONResponse:
     return JSONResponse(
-        {"message": well_formed(error.message), "hint": well_formed(error.hint)}, status, headers
+        {"message": well_formed(error.message), "hint": well_formed(error.hint)}, error.status, error.headers
     )
 
 

@@ -1,7 +1,9 @@
 """An MCP server with two tools, `search` and `call`, in front of the whole catalogue."""
 
+import asyncio
 import time
 from importlib.metadata import version
+from itertools import islice
 from typing import Any
 
 import mcp_types as types
@@ -12,7 +14,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec import Struct
 
 from pegboard.core.agent.calls import Supplies
+from pegboard.core.errors import PegboardError
+from pegboard.core.manifests.documents import check_depth
 from pegboard.core.manifests.keys import suggest
+from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.selection import holds
 from pegboard.core.serve.questions import Answers, UnansweredError, answering
 from pegboard.core.serve.service import Service
@@ -90,11 +95,14 @@ class Gateway:
                 return await self._call(context, params, msgspec.convert(params.arguments or {}, _Call))
         except msgspec.ValidationError as error:
             return _result(f"Invalid arguments: {error}.", ok=False)
+        except PegboardError as error:
+            return _result(self._service.without_paths(f"{error.message} {error.hint}".strip()), ok=False)
         raise MCPError(types.INVALID_PARAMS, "The tools are search and call.")
 
     async def _search(self, search: _Search) -> types.CallToolResult:
-        hits = (await self._service.search(well_formed(search.query))).hits
-        usable = [hit.tool for hit in hits if _needs_no_model(hit.tool) and not self._obstacle(hit.tool)]
+        hits = (await self._service.search(search.query)).hits
+        obstacle = self._service.runner.obstacle
+        usable = [hit.tool for hit in hits if self._is_offered(hit.tool) and not obstacle(hit.tool)]
         found = {"tools": [_described(tool) for tool in usable[: max(search.limit, 1)]]}
         return _result(msgspec.json.encode(found).decode(), structure=found)
 
@@ -102,7 +110,10 @@ class Gateway:
         caller = context.request.state.caller if context.request else Caller("", is_admin=True)
         visit, tools = self._visit(context, caller), self._service.catalogue.tools
         if not (tool := tools.get(call.name)) or (tool.hidden and tool.id not in visit.unlocked):
-            hint = suggest(call.name, list(tools)[:2000]) or "Use search."
+            known = [
+                each.id for each in islice(tools.values(), 2000) if self._is_offered(each) and not each.hidden
+            ]
+            hint = suggest(call.name[:200], known) or "Use search."
             return _result(f"There is no tool {call.name[:200]}. {hint}", ok=False)
         keys = set((params.request_state or "").split())
         for key, response in (params.input_responses or {}).items():
@@ -110,12 +121,19 @@ class Gateway:
                 return _result(f"{tool.id} was not run: the user denied it.", ok=False)
             keys.add(key)
         while True:
+            changes, tool = self._service.changes, self._service.catalogue.tools.get(tool.id, tool)
+            await asyncio.to_thread(self._service.check_call, tool)
             with answering(Answers(frozenset(keys), caller.is_admin)):
                 try:
                     supplies = Supplies(held=frozenset(visit.held))
                     outcome = await self._service.runner.run(tool, call.arguments or {}, supplies)
                     return self._finish(tool, outcome, visit)
                 except UnansweredError as unanswered:
+                    is_trust = unanswered.question.kind == "trust"
+                    if is_trust and await self._service.has_changed_since(changes):
+                        continue  # a plugin that is being replaced is untrusted for a moment
+                    if unanswered.needs_admin and not caller.is_admin:
+                        return _result(f"{tool.id} was not run: only an admin can approve it.", ok=False)
                     if (reply := await self._ask(context, unanswered, keys)) is not None:
                         return reply
 
@@ -141,9 +159,10 @@ class Gateway:
             each.tool for each in tool.unlocks if outcome.ok and (not each.when or holds(each.when, data))
         ]
         found = (tool.find(name, self._service.catalogue.tools) for name in names)
-        unlocked = [each for each in found if each and _needs_no_model(each)]
+        unlocked = [each for each in found if each and self._is_offered(each)]
         visit.unlocked.update(each.id for each in unlocked)
-        result = _result(outcome.content, ok=outcome.ok, structure=outcome.data)
+        text = self._service.without_paths(outcome.content, is_data=outcome.ok)
+        result = _result(text, ok=outcome.ok, structure=outcome.data)
         if unlocked:
             following = msgspec.json.encode([_described(each) for each in unlocked]).decode()
             result.content.append(types.TextContent(text=f"These tools can follow: {following}"))
@@ -159,17 +178,13 @@ class Gateway:
         visit.seen_at = now
         return visit
 
-    def _obstacle(self, tool: Tool) -> str:
-        return self._service.runner.obstacle(tool)
+    def _is_offered(self, tool: Tool) -> bool:
+        return not (isinstance(tool.action, SubAgent) or self._service.runner.is_denied(tool))
 
 
 def _can_ask(context: Context) -> bool:
     offered = (capabilities := context.session.client_capabilities) and capabilities.elicitation
     return bool(offered and (offered.form is not None or offered.url is None))
-
-
-def _needs_no_model(tool: Tool) -> bool:
-    return not isinstance(tool.action, SubAgent)
 
 
 def _described(tool: Tool) -> dict[str, Any]:
@@ -182,6 +197,10 @@ def _described(tool: Tool) -> dict[str, Any]:
 
 
 def _result(text: str, *, ok: bool = True, structure: Any = None) -> types.CallToolResult:
+    try:
+        check_depth(structure)
+    except ManifestError:  # the SDK could not send it, and the text holds it too
+        structure = None
     return types.CallToolResult(
         content=[types.TextContent(text=well_formed(text))],
         structured_content=structure if isinstance(structure, dict) else None,

@@ -27,6 +27,8 @@ _answers: ContextVar[Answers | None] = ContextVar("answers", default=None)
 class UnansweredError(Exception):
     def __init__(self, question: Approval) -> None:
         self.question = question
+        # A client's user can agree to one call. Trust and programs concern this machine.
+        self.needs_admin = question.kind != "call" or not _is_endpoint(question.tool)
         self.text = _text(question)
         self.key = hashlib.sha256(ascii(question).encode()).hexdigest()[:32]
 
@@ -41,16 +43,14 @@ def answering(answers: Answers) -> Iterator[None]:
 
 
 async def approver(question: Approval) -> Answer:
-    """A client's user can agree to one call. Trust and programs concern this machine: they take an admin."""
     if question.reason == SERVERS_QUESTION:  # the call is under way, and cannot be made again
         raise RefusalError("A server's own question is not passed on.")
     if (answers := _answers.get()) is None:
         raise RefusalError(
             f"Nobody has trusted {question.subject}.", "Run `pegboard plugins list` in a terminal."
         )
-    if not (answers.from_admin or (question.kind == "call" and _is_endpoint(question.tool))):
-        raise RefusalError(f"{question.tool.id} was not run: only an admin can approve it.")
-    if (unanswered := UnansweredError(question)).key not in answers.keys:
+    unanswered = UnansweredError(question)
+    if unanswered.key not in answers.keys or (unanswered.needs_admin and not answers.from_admin):
         raise unanswered
     return "once"
 

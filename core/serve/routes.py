@@ -99,7 +99,7 @@ async def delete_plugin(name: Name, request: Request, service: Held, expected: E
 @router.get("/search", responses=refusals(422))
 async def search(q: Annotated[str, Query(max_length=MAX_QUERY)], service: Held) -> Search:
     """The 20 tools that fit best, and those of them that a model would be offered."""
-    ranking = await service.search(well_formed(q))
+    ranking = await service.search(q)
     return Search(ranked=list(map(_found, ranking.hits)), offered=list(map(_found, ranking.offered)))
 
 
@@ -136,7 +136,11 @@ def _listed(service: Service, plugins: list[Plugin], only: File | None) -> Plugi
             for each in plugins
         ],
         problems=[
-            Fault(file=File(each.path).name, message=each.message, hint=each.hint)
+            Fault(
+                file=File(each.path).name,
+                message=service.without_paths(each.message),
+                hint=service.without_paths(each.hint),
+            )
             for each in service.catalogue.problems
             if only in (None, File(each.path))
         ],

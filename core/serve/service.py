@@ -1,25 +1,29 @@
 """The catalogue as a server holds it: watched, indexed, searched by many and changed by few."""
 
 import asyncio
+import os
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import NoReturn
+
+from msgspec.structs import replace
 
 from pegboard.core.agent.approvals import Approvals
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
+from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit, Event, Progress
 from pegboard.core.manifests.scripts import current_digest
 from pegboard.core.retrieval.ranking import Ranking
 from pegboard.core.serve.errors import RequestError
-from pegboard.core.serve.policy import admitted
+from pegboard.core.serve.policy import admitted, check_lists
 from pegboard.core.serve.questions import approver
 from pegboard.core.serve.shelf import Conditions, Shelf
 from pegboard.core.serve_settings import ServeSettings
+from pegboard.core.text import well_formed
 from pegboard.core.tools import Plugin, Tool
 
 SEARCHES_AT_ONCE = 2
@@ -32,15 +36,24 @@ class Service:
         """What a `shared` server trusts is kept apart from what this machine's user does."""
         self.settings = settings
         self.catalogue = Catalogue(config)
-        mine = Approvals(config.folders.config / "approvals.json")
-        approvals = (
-            Approvals(config.folders.config / "serve-approvals.json", besides=mine) if shared else mine
-        )
+        mine, served = (config.folders.config / name for name in ("approvals.json", "serve-approvals.json"))
+        self._mine, self._served = Approvals(mine), Approvals(served)
+        approvals = Approvals(served, besides=self._mine) if shared else self._mine
         self.runner = ToolRunner(config, self.catalogue, approver, emit, approvals)
         folder = config.plugins[0] if config.plugins else config.folders.plugins
         self.shelf = Shelf(folder, config.folders.logs / "audit.jsonl")
         self._toolbox = Toolbox(config, self.catalogue.folders, self.runner)
         self._emit = emit
+        self._results = config.folders.results
+        self._private = (
+            *self.catalogue.folders,
+            config.folders.config,
+            config.folders.data,
+            config.folders.cache,
+        )
+        self._is_shared = shared
+        self._changing = asyncio.Lock()  # while the folder, the trust and the catalogue may disagree
+        self.changes = 0
         self._tasks: set[asyncio.Task[None]] = set()
         self._indexed: Mapping[str, Tool] | None = None
         self._indexing: asyncio.Task[None] | None = None
@@ -71,41 +84,77 @@ class Service:
     async def search(self, query: str) -> Ranking:
         await self._searchable.wait()
         async with self._places:
-            return await self._toolbox.rank(query)
+            return await self._toolbox.rank(well_formed(query))
 
     def plugins_in(self, path: Path) -> list[Plugin]:
         plugins = {**self.catalogue.dormant, **self.catalogue.plugins}.values()
         return [plugin for plugin in plugins if plugin.path == path]
 
+    def without_paths(self, text: str, *, is_data: bool = False) -> str:
+        """For a client on another machine. In data, only the place of a saved file is our own word."""
+        folders = () if not self._is_shared else (self._results,) if is_data else self._private
+        for folder in sorted(map(str, folders), key=len, reverse=True):
+            text = text.replace(folder + os.sep, "")
+        return text
+
+    def check_call(self, tool: Tool) -> None:
+        """The lists and the environment may have changed since an upload. Blocks."""
+        plugin = self.catalogue.plugins.get(tool.plugin)
+        if self._is_shared and plugin and self.shelf.holds(plugin.path):
+            grant = plugin.path, plugin.digest, plugin.name if plugin.server else ""
+            if self._served.find(*grant) and not self._mine.find(*grant):
+                check_lists(replace(plugin, tools=(tool,)), self.settings)
+
+    async def has_changed_since(self, changes: int) -> bool:
+        async with self._changing:
+            return self.changes != changes
+
     async def put(self, name: str, content: bytes, conditions: Conditions, author: str) -> bool:
         """Says whether it replaced one. When it returns, the tools are searchable."""
-        path = self.shelf.path(name)
-        plugins = await asyncio.to_thread(admitted, path, content, self.settings)
-        async with self._writing:
-            await self._rest()
-            self._refuse_others(path, name, *(plugin.name for plugin in plugins))
-            existed = await asyncio.to_thread(self.shelf.change, name, content, conditions, author)
-            for plugin in plugins:  # an admin's word
-                await self.runner.trust.record(plugin, await asyncio.to_thread(current_digest, plugin))
-            await asyncio.to_thread(self.catalogue.scan)
+        plugins = await asyncio.to_thread(admitted, self.shelf.path(name), content, self.settings)
+        existed = await self._change(name, content, plugins, conditions, author)
         await self.runner.servers.list_new(patient=False, only=[each.name for each in plugins])
         await self._settle()
         return existed
 
     async def delete(self, name: str, conditions: Conditions, author: str) -> None:
-        async with self._writing:
-            await self._rest()
-            if self.shelf.read(name) is None:
-                self._refuse_others(None, name)
-            await asyncio.to_thread(self.shelf.change, name, None, conditions, author)
+        await self._change(name, None, (), conditions, author)
         await self._settle()
 
-    def _refuse_others(self, path: Path | None, *names: str) -> None:
-        taken = {**self.catalogue.dormant, **self.catalogue.plugins}
-        wanted = {name.casefold() for name in names}
-        for plugin in taken.values():
-            if plugin.name.casefold() in wanted and plugin.path != path:
-                _taken(plugin)
+    async def _change(
+        self, name: str, content: bytes | None, plugins: Sequence[Plugin], conditions: Conditions, author: str
+    ) -> bool:
+        def check() -> None:
+            self.catalogue.scan()  # another server may just have written
+            if content is not None or self.shelf.read(name) is None:
+                self._refuse_others(name, plugins)
+
+        async with self._writing:
+            await self._rest()
+            async with self._changing:
+                existed = await asyncio.to_thread(self.shelf.change, name, content, conditions, author, check)
+                try:
+                    for plugin in plugins:  # an admin's word
+                        await self.runner.trust.record(
+                            plugin, await asyncio.to_thread(current_digest, plugin)
+                        )
+                except StoreError as error:
+                    message = f"{name} is stored, but not trusted. {error.message}"
+                    raise StoreError(message, f"{error.hint} Then send it again.") from error
+                await asyncio.to_thread(self.catalogue.scan)
+                self.changes += 1
+        return existed
+
+    def _refuse_others(self, name: str, plugins: Sequence[Plugin]) -> None:
+        names = {each.casefold() for each in (name, *(plugin.name for plugin in plugins))}
+        ids = {tool.id for plugin in plugins for tool in plugin.tools}  # with dots, two names can give one
+        path = self.shelf.path(name)
+        for other in {**self.catalogue.dormant, **self.catalogue.plugins}.values():
+            clashes = other.name.casefold() in names or not ids.isdisjoint(tool.id for tool in other.tools)
+            if clashes and other.path != path:
+                where = "comes with Pegboard" if other.bundled else f"is defined in {other.path.name}"
+                hint = "The API changes only its own NAME.json."
+                raise RequestError(409, f"The plugin {other.name} {where}.", hint)
 
     async def _rest(self) -> None:
         while self._places.locked() and (left := self._rested_at - time.monotonic()) > 0:
@@ -125,7 +174,9 @@ class Service:
         await self._changed()
 
     async def _changed(self) -> None:
-        if (tools := self.catalogue.tools) is not self._indexed:
+        async with self._changing:  # not a plugin that is about to be trusted
+            tools = self.catalogue.tools
+        if tools is not self._indexed:
             self._indexed, self._has_words = tools, False
             self._indexing = self._spawn(self._index(tools))
             self._spawn(self.runner.servers.list_new(patient=True))
@@ -148,8 +199,3 @@ class Service:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
-
-
-def _taken(plugin: Plugin) -> NoReturn:
-    where = "comes with Pegboard" if plugin.bundled else f"is defined in {plugin.path.name}"
-    raise RequestError(409, f"The plugin {plugin.name} {where}.", "The API changes only its own NAME.json.")

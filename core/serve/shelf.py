@@ -1,8 +1,10 @@
 """The manifests that the control API writes, and the audit log of its changes."""
 
+import contextlib
 import hashlib
 import os
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
@@ -51,35 +53,45 @@ class Shelf:
             raise RequestError(422, "A name has up to 64 letters, digits, dots, dashes and underscores.")
         return self._folder / f"{name}.json"
 
+    def holds(self, path: Path) -> bool:
+        return path.parent == self._folder and path.suffix == ".json"
+
     def read(self, name: str) -> bytes | None:
         try:
             return self.path(name).read_bytes()
         except (OSError, RequestError):
             return None
 
-    def change(self, name: str, content: bytes | None, conditions: Conditions, author: str) -> bool:
-        """Write the manifest, or with None delete it. Says whether there was one."""
+    def change(
+        self, name: str, content: bytes | None, conditions: Conditions, author: str, check: Callable[[], None]
+    ) -> bool:
+        """Write the manifest, or with None delete it, unless `check` raises. Says whether there was one."""
         with locked(self._folder / ".serve"):
+            check()
             before = self.read(name)
             if before is None and content is None:
                 raise RequestError(404, f"There is no plugin {name}.")
             conditions.check(None if before is None else etag_of(before))
+            action = "delete" if content is None else "create" if before is None else "update"
             try:
-                self._record(name, before, content, author)  # first, so that no change goes unrecorded
+                self._record(action, name, before, content, author)  # first, so that none goes unrecorded
                 if content is None:
                     self.path(name).unlink()
                 else:
                     write_atomically(self.path(name), content)
-            except OSError as error:
-                raise StoreError(f"Could not change {name}: {error.strerror}.", DISK_HINT) from error
+            except (OSError, StoreError) as error:
+                with contextlib.suppress(OSError):
+                    self._record("failed", name, before, before, author)
+                reason = getattr(error.__cause__ or error, "strerror", "")
+                raise StoreError(f"Could not change {name}: {reason}.", DISK_HINT) from error
         return before is not None
 
-    def _record(self, name: str, before: bytes | None, after: bytes | None, author: str) -> None:
+    def _record(self, action: str, name: str, before: bytes | None, after: bytes | None, author: str) -> None:
         entry = {
             "version": AUDIT_VERSION,
             "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
             "author": author,
-            "action": "delete" if after is None else "create" if before is None else "update",
+            "action": action,
             "plugin": name,
             "before": None if before is None else etag_of(before),
             "after": None if after is None else etag_of(after),

@@ -25,18 +25,14 @@ def serve(config: Config, port: int, host: str, stdio: bool) -> None:
 
 
 async def _on_stdio(config: Config, emit: Emit) -> None:
-    from mcp.server.stdio import stdio_server
+    from pegboard.core.serve.stdio import serve_on_stdio
 
-    from pegboard.core.serve.gateway import Gateway
-    from pegboard.core.serve.service import Service
-
-    service = Service(config, config.settings.serve, emit, shared=False)
-    server = Gateway(service).server
-    async with service.running(), stdio_server() as (read, write):
-        await server.run(read, write, server.create_initialization_options())
+    await serve_on_stdio(config, emit)
 
 
 async def _on_http(config: Config, emit: Emit, host: str, port: int) -> None:
+    import asyncio
+    import logging
     import socket
 
     try:
@@ -46,7 +42,7 @@ async def _on_http(config: Config, emit: Emit, host: str, port: int) -> None:
         from pegboard.core.serve.sign_on import own_token
     except ModuleNotFoundError as error:
         raise PegboardError(
-            f"The server needs {error.name}.", "Install Pegboard with its extra: .[serve]"
+            f"The server needs {error.name}.", "Install the `serve` extra: pip install '.[serve]' in a clone."
         ) from error
     from pegboard.core.egress.reach import is_loopback
 
@@ -56,8 +52,11 @@ async def _on_http(config: Config, emit: Emit, host: str, port: int) -> None:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
         )
-    except OSError as error:
-        raise PegboardError(f"Could not listen on {host}, port {port}: {error.strerror}.") from error
+    except (OSError, TypeError) as error:  # the latter for what cannot be a host's name
+        reason = getattr(error, "strerror", error)
+        raise PegboardError(
+            f"Could not listen on {host}, port {port}: {reason}.", "Choose another --host or --port."
+        ) from error
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         origin = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
@@ -67,4 +66,7 @@ async def _on_http(config: Config, emit: Emit, host: str, port: int) -> None:
         if not is_loopback(host):
             report("Tokens travel in the clear.", "Put a proxy with TLS in front.")
         settings = uvicorn.Config(app, log_level="warning", lifespan="on", timeout_graceful_shutdown=2)
+        logging.getLogger("uvicorn.error").addFilter(  # a request that a stop cuts short is no fault
+            lambda record: not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))
+        )
         await uvicorn.Server(settings).serve([listener])

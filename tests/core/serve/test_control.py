@@ -1,11 +1,14 @@
 import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
+import jwt
 import pytest
 
+from pegboard.core.errors import ConfigError
 from pegboard.core.events import ToolResult
-from pegboard.core.serve import sign_on
+from pegboard.core.serve import provider_keys, sign_on
 from support.chat import chatting
 from support.scripted import call, script_the_model
 from support.servers import Answers
@@ -63,9 +66,14 @@ def test_of_writers_with_one_etag_only_one_wins(folder):
 
 def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "sesame")
+    monkeypatch.setenv("NEW_K", "sesame")
     write_plugin(folder, entry("secrets"), name="local")
     key = {"k": {"type": "apiKey", "in": "header", "name": "K"}}
     document = {"openapi": "3.0.0", "servers": [{"url": "http://shop.invalid"}], "paths": {"/a": {"get": {}}}}
+    in_settings = {
+        "editor.fontSize": 12,
+        "mcp": {"servers": {"s": {"url": "http://shop.invalid", "disabled": True}}},
+    }
     takes = {"properties": {"a": {"type": "string"}}}
     refused = {
         "no endpoint": [
@@ -75,8 +83,9 @@ def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch
             {"mcpServers": {"s": {"command": "sh"}}},
             {"servers": {"s": {"type": "stdio", "command": "sh", "url": "http://shop.invalid"}}},
         ],
-        "may hold only": [
-            {"mcpServers": {"s": {"url": "http://shop.invalid"}}, "projects": {"/a": {"mcpServers": {}}}}
+        "may not hold": [
+            {"mcpServers": {"s": {"url": "http://shop.invalid"}}, "projects": {"/a": {"mcpServers": {}}}},
+            {"mcp": {"servers": {"s": {"url": "http://shop.invalid"}}, "Projects": {}}},
         ],
         "of its own": [{"extends": "local", "tools": [{"name": "*", "effect": "read"}]}, {}],
         "within the plugin": [manifest(parameters=takes, choices={"a": {"from": "local.secrets"}})],
@@ -88,6 +97,7 @@ def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch
         ],
         "is not allowed": [
             manifest("http://other.invalid"),
+            manifest(http={"url": "http://shop.invalid", "headers": {"host": "other.invalid"}}),
             manifest("http://shop.invalid@other.invalid"),
             manifest() | {"origins": ["http://other.invalid"]},
             {"mcpServers": {"s": {"url": "http://shop.invalid:81"}}},
@@ -102,7 +112,7 @@ def test_only_endpoints_within_the_operators_lists_are_taken(folder, monkeypatch
                 reply = client.put("/plugins/new", json=body)
                 assert (reply.status_code, reason in reply.text) == (422, True), (body, reply.text)
         assert not (folder / "new.json").exists()
-        for body in (manifest("http://shop.invalid/${SHOP_TOKEN}"), document):
+        for body in (manifest("http://shop.invalid/${SHOP_TOKEN}"), document, in_settings):
             assert client.put("/plugins/new", json=body).is_success
         assert client.put("/plugins/LOCAL", json=manifest()).status_code == 409
         assert client.put("/plugins/..%2Fup", json=manifest()).status_code in (404, 422)
@@ -147,7 +157,7 @@ def test_a_token_is_made_once_and_kept_private(tmp_path, monkeypatch):
 
 
 def test_sign_on(folder, home, monkeypatch):
-    monkeypatch.setattr(sign_on, "KEYS_COOLDOWN_SECONDS", 0)
+    monkeypatch.setattr(provider_keys, "COOLDOWN_SECONDS", 0)
     with provider() as issuer, api(folder, oidc=issuer.settings) as client:
 
         def statuses(token):
@@ -173,6 +183,58 @@ def test_sign_on(folder, home, monkeypatch):
         assert statuses(issuer.token("boss")) == (200, 200)
         assert statuses(reader) == (401, 401)
     assert audit(home)[0]["author"] == "ann@shop.invalid (u1)"
+
+
+def test_known_keys_outlast_the_provider_for_a_day(folder, monkeypatch):
+    monkeypatch.setattr(provider_keys, "FRESH_SECONDS", 0)
+    monkeypatch.setattr(provider_keys, "COOLDOWN_SECONDS", 0)
+
+    def status(token):
+        return client.get("/plugins", headers=bearer(token)).status_code
+
+    with ExitStack() as up:
+        issuer = up.enter_context(provider())
+        with api(folder, oidc=issuer.settings) as client:
+            assert status(known := issuer.token()) == 200
+            up.close()
+            issuer.rotate()
+            assert [status(each) for each in (known, issuer.token(), known)] == [200, 503, 200]
+            monkeypatch.setattr(provider_keys, "KEPT_SECONDS", 0)
+            assert status(known) == 503
+
+
+def test_a_token_that_names_no_key_may_be_signed_with_any(folder):
+    with provider() as issuer, api(folder, oidc=issuer.settings) as client:
+        claims = jwt.decode(issuer.token("boss", email="\ud800"), options={"verify_signature": False})
+        issuer.keys |= (second := Provider().keys)
+        token = jwt.encode(claims, *second.values(), "RS256")
+        assert client.put("/plugins/shop", json=manifest(), headers=bearer(token)).status_code == 201
+
+
+def test_a_failed_write_is_logged_as_one_and_names_no_path(folder, home):
+    (folder / "shop.json").mkdir(parents=True)
+    for file in ("a.json", "b.json"):
+        (folder / file).write_text(json.dumps(manifest() | {"name": "twice"}))
+    with api(folder) as client:
+        reply, listed = client.put("/plugins/shop", json=manifest()), client.get("/plugins")
+    assert (reply.status_code, "in both a.json and b.json" in listed.text) == (507, True)
+    assert str(folder) not in reply.text + listed.text
+    assert [each["action"] for each in audit(home)] == ["create", "failed"]
+
+
+def test_two_servers_on_one_folder_give_a_name_away_once(folder):
+    config = {"mcpServers": {"crm": {"url": "http://shop.invalid", "disabled": True}}}
+    with api(folder) as one, api(folder) as other:
+        assert one.put("/plugins/a", json=config).status_code == 201
+        assert other.put("/plugins/b", json=config).status_code == 409
+        assert one.put("/plugins/x.y", json=manifest(name="z")).status_code == 201
+        assert other.put("/plugins/x", json=manifest(name="y.z")).status_code == 409
+
+
+@pytest.mark.parametrize("origin", ["shop.example.com", "https://*.example.com"])
+def test_an_origin_that_nothing_could_match_stops_the_start(folder, origin):
+    with pytest.raises(ConfigError, match="is no origin"), api(folder, origins=(origin,)):
+        pass
 
 
 def test_a_provider_that_is_down_lets_nobody_in(folder):

@@ -1,6 +1,10 @@
 """The gateway, through the SDK's own client, in both eras of the protocol."""
 
+import asyncio
+import json
 import os
+import signal
+import subprocess
 import sys
 from contextlib import asynccontextmanager
 
@@ -11,8 +15,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp_types import ElicitResult
 
 from support.plugins import write_settings
-from support.servers import Answers, served, write_servers
-from support.serving import TOKEN, api, bearer, manifest, provider, shop
+from support.servers import Answers, hosting, served, write_servers
+from support.serving import TOKEN, answering, api, bearer, manifest, provider, shop
 from support.toolbox import entry, write_plugin
 
 
@@ -87,7 +91,8 @@ async def test_rules_hold_and_only_an_admin_approves_a_program(folder, home):
             assert await run(boss, "p.save") == (True, "ran")
             assert [question.split()[0] for question in admin] == ["Trust", "Run"]
             assert "only an admin" in (await run(reader, "p.save"))[1]
-            assert "denied by a rule" in (await run(boss, "p.gone"))[1]
+            assert await run(boss, "p.gone") == (False, "p.gone is denied by a rule in settings.toml.")
+            assert "p.gone" not in (await run(boss, "p.gon"))[1]
     assert not (home / "approvals.json").exists()
 
 
@@ -120,17 +125,74 @@ async def test_a_teammates_pegboard_uses_it_like_any_server(folder, tmp_path, mo
     assert answers[-1].preview.startswith("Run shop.orders?")
 
 
+async def test_an_uploaded_document_never_gets_an_unlisted_variable(folder, monkeypatch):
+    schemes = {"key": {"type": "apiKey", "in": "header", "name": "K"}}
+    with shop() as origin:
+        document = {"openapi": "3.0.0", "servers": [{"url": origin}], "paths": {"/a": {"get": {}}}}
+        document |= {"components": {"securitySchemes": schemes}, "security": [{"key": []}]}
+        with api(folder) as server:
+            assert server.put("/plugins/shop", json=document).status_code == 201
+            monkeypatch.setenv("SHOP_KEY", "sesame")
+            monkeypatch.setenv("INNER_BASE_URL", origin)
+            assert "INNER_BASE_URL" in server.put("/plugins/inner", json=document).json()["message"]
+            async with connected(server) as client:
+                assert "not allowed: SHOP_KEY" in (await run(client, "shop.get_a"))[1]
+        for origins, is_run in ((None, True), (("https://shop.invalid",), False)):
+            with api(folder, variables=("SHOP_KEY",), origins=origins) as server:
+                async with connected(server) as client:
+                    assert (await run(client, "shop.get_a"))[0] == is_run
+
+
+async def test_a_plugin_that_is_being_replaced_keeps_running(folder):
+    def replace_often():
+        for number in range(15):
+            server.put("/plugins/shop", json=manifest(origin, f"List orders, version {number}."))
+
+    with shop() as origin, api(folder) as server:
+        server.put("/plugins/shop", json=manifest(origin))
+        async with connected(server) as client:
+            writing, results = asyncio.create_task(asyncio.to_thread(replace_often)), set()
+            while not writing.done():
+                results.update(await asyncio.gather(*(run(client, "shop.orders") for _ in range(4))))
+    assert results == {(True, '{"did":"GET /orders"}')}
+
+
+async def test_an_uploaded_server_is_searchable_at_once(folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("TEAM_TOKEN", TOKEN)
+    with api(tmp_path / "far") as far, api(folder, variables=("TEAM_TOKEN",)) as server:
+        entry = {"url": str(far.base_url.join("/mcp")), "headers": bearer("${TEAM_TOKEN}")}
+        assert server.put("/plugins/far", json={"mcpServers": {"far": entry}}).json()["problems"] == []
+        assert {each["name"] for each in server.get("/search?q=find").json()["ranked"]} == {"search", "call"}
+
+
+async def test_a_result_too_deep_for_the_sdk_comes_as_text(folder):
+    deep = '{"a":' * 300 + "1" + "}" * 300
+    with hosting(answering(lambda *_: json.loads(deep))) as origin, api(folder) as server:
+        server.put("/plugins/shop", json=manifest(origin))
+        async with connected(server) as client:
+            assert await run(client, "shop.orders") == (True, deep)
+
+
+def on_stdio(folder):
+    main = (
+        "import signal; signal.signal(2, signal.default_int_handler); from pegboard.tui.cli.main import main"
+    )
+    return ["-c", f"{main}; main()", "serve", "--stdio", "--plugins", str(folder)]
+
+
 async def test_on_stdio(folder):
     write_plugin(folder, entry())
-    words = [
-        "-c",
-        "from pegboard.tui.cli.main import main; main()",
-        "serve",
-        "--stdio",
-        "--plugins",
-        str(folder),
-    ]
-    started = StdioServerParameters(command=sys.executable, args=words, env=dict(os.environ))
+    started = StdioServerParameters(command=sys.executable, args=on_stdio(folder), env=dict(os.environ))
     async with Client(started, mode="legacy", elicitation_callback=User("accept").answer) as client:
         assert "p.t" in (await client.call_tool("search", {"query": "does it"})).content[0].text
         assert await run(client, "p.t") == (True, "ran")
+
+
+def test_ctrl_c_ends_it_while_its_input_is_open(folder):
+    folder.mkdir()
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([sys.executable, *on_stdio(folder)], bufsize=0, **pipes) as child:
+        child.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(child.stdout.readline())["id"] == 1
+        child.send_signal(signal.SIGINT)
+        assert (child.wait(60), child.stdout.read(), child.stderr.read()) == (130, b"", b"")
