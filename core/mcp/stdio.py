@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import re
 import shutil
 from collections.abc import AsyncIterator, Callable
@@ -25,9 +26,10 @@ from pegboard.core.variables import CallError
 
 MAX_MESSAGE = 64 << 20
 _SECONDS_TO_EXIT = 1.0
-_PAUSE_AFTER_JUNK = 0.002  # leaves the event loop to others during a flood
+_PAUSE_SECONDS = 0.002  # leaves the event loop to others during a flood
+_MOST_WAITING = 1000  # messages, beyond which the server has to wait
 _MESSAGE_START = re.compile(rb'\{\s*"(?:jsonrpc|id|result|error|method|params)"')
-_UNDELIVERED = (anyio.WouldBlock, anyio.ClosedResourceError, anyio.BrokenResourceError)
+_UNDELIVERED = (anyio.ClosedResourceError, anyio.BrokenResourceError)
 
 
 class _Process(Child):
@@ -35,7 +37,7 @@ class _Process(Child):
         super().__init__(tell)
         self._log = log
         self._ended = ended
-        self._inbox, self.messages = anyio.create_memory_object_stream[SessionMessage | Exception](10_000)
+        self._inbox, self.messages = anyio.create_memory_object_stream[SessionMessage | Exception](math.inf)
 
     def pipe_data_received(self, fd: int, data: bytes | str) -> None:
         data = cast(bytes, data)
@@ -48,6 +50,8 @@ class _Process(Child):
             self.stdout = rest
             for line in lines:
                 self._take(bytes(line))
+            if self._is_behind():
+                self._pause(fd)
         elif len(self.stdout) > MAX_MESSAGE:
             self.stdout.clear()
             self._end(f"It sent a message of more than {MAX_MESSAGE >> 20} MB.")
@@ -71,11 +75,24 @@ class _Process(Child):
 
     def _junk(self, fd: int, data: bytes) -> None:
         self._log.write(data)
-        if (pipe := cast(asyncio.ReadTransport | None, self._transport.get_pipe_transport(fd))) and (
-            pipe.is_reading()
-        ):
+        self._pause(fd)
+
+    def _is_behind(self) -> bool:
+        state = self._inbox.statistics()
+        return bool(state.open_receive_streams) and state.current_buffer_used > _MOST_WAITING
+
+    def _pause(self, fd: int) -> None:
+        pipe = cast(asyncio.ReadTransport | None, self._transport.get_pipe_transport(fd))
+
+        def resume(pipe: asyncio.ReadTransport) -> None:
+            if self._is_behind():
+                asyncio.get_running_loop().call_later(_PAUSE_SECONDS, resume, pipe)
+            else:
+                pipe.resume_reading()
+
+        if pipe and pipe.is_reading():
             pipe.pause_reading()
-            asyncio.get_running_loop().call_later(_PAUSE_AFTER_JUNK, pipe.resume_reading)
+            asyncio.get_running_loop().call_later(_PAUSE_SECONDS, resume, pipe)
 
     def _end(self, reason: str) -> None:
         self._ended(reason)

@@ -37,6 +37,8 @@ def call(name, arguments):
     if name == "change":
         send(method="notifications/tools/list_changed")
         time.sleep(arguments.get("seconds", 0))
+    if name == "storm":
+        print('{"jsonrpc": "2.0", "method": "notifications/unheard_of"}\n' * 20_000, flush=True)
     if name == "half":
         return {"content": [{"type": "text", "text": "cut \ud83d"}]}
     if name == "ignore":

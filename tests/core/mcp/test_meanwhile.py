@@ -28,7 +28,7 @@ class Meddling(Answers):
 
 @pytest.fixture
 def awkward(tmp_path):
-    return Awkward(tmp_path / "server", "echo", "change", "half")
+    return Awkward(tmp_path / "server", "echo", "change", "half", "storm")
 
 
 @pytest.fixture
@@ -119,6 +119,11 @@ async def test_a_list_change_does_not_end_a_long_call(plugins, monkeypatch):
 async def test_half_a_character_costs_no_reply(plugins):
     async with served(plugins) as launch:
         assert (await launch.call("s.half")).content == "cut ?"
+
+
+async def test_nor_does_a_storm_of_notifications(plugins):
+    async with served(plugins) as launch:
+        assert (await launch.call("s.storm")).ok
 
 
 async def test_a_cached_server_is_off_without_its_variable(tmp_path, awkward, monkeypatch):
