@@ -1,7 +1,7 @@
 """Narrowing a tool's parameters, as it is loaded, to its live choices and to earlier results."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import date
 from itertools import islice, product
 from pathlib import PurePath
@@ -24,13 +24,22 @@ MAX_REFERENCES = 3
 
 
 class Choices:
-    def __init__(self, chat: Chat, toolbox: Toolbox, *, newest_only: bool, fixed: Arguments) -> None:
+    def __init__(
+        self,
+        chat: Chat,
+        toolbox: Toolbox,
+        *,
+        newest_only: bool,
+        fixed: Arguments,
+        held: Callable[[], frozenset[str]] = frozenset,
+    ) -> None:
         """With `newest_only` a reference has one candidate. `fixed` values leave no choice at all."""
         self.period: Period | None = None
         self._chat = chat
         self._toolbox = toolbox
         self._references = 1 if newest_only else MAX_REFERENCES
         self._fixed = fixed
+        self._held = held
         self._settled: Arguments = {}
         self._loaded: list[ChoicesLoaded] = []
         self._may_run = True
@@ -136,7 +145,10 @@ class Choices:
     async def _fetch(self, tool: Tool, name: str, earlier: Arguments) -> Fed:
         days = {key: day.isoformat() for key, day in self.period._asdict().items()} if self.period else {}
         feeds, known = self._toolbox.feeds, days | self._fixed | earlier
-        return await feeds.values(tool, tool.choices[name], known, self._toolbox.tools, run=self._may_run)
+        feed = tool.choices[name]
+        has_models_words = needs(feed) & (self._fixed | earlier).keys()
+        held = self._held() if has_models_words else frozenset()
+        return await feeds.values(tool, feed, known, self._toolbox.tools, run=self._may_run, held=held)
 
 
 def without(fixed: Arguments, request: str) -> str:

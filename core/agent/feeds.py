@@ -32,7 +32,7 @@ def needs(feed: Feed) -> set[str]:
 
 
 class Feeds:
-    def __init__(self, read: Callable[[Tool, Arguments], Awaitable[Outcome]]) -> None:
+    def __init__(self, read: Callable[[Tool, Arguments, frozenset[str]], Awaitable[Outcome]]) -> None:
         self._read = read
         self._kept: dict[bytes, tuple[float, Outcome]] = {}
 
@@ -40,7 +40,14 @@ class Feeds:
         self._kept.clear()
 
     async def values(
-        self, owner: Tool, feed: Feed, known: Arguments, tools: Mapping[str, Tool], *, run: bool = True
+        self,
+        owner: Tool,
+        feed: Feed,
+        known: Arguments,
+        tools: Mapping[str, Tool],
+        *,
+        run: bool = True,
+        held: frozenset[str] = frozenset(),
     ) -> Fed:
         """`known` fills the placeholders. Without `run`, only what was read before serves, however old."""
         if not (source := owner.find(feed.tool, tools)):
@@ -49,7 +56,7 @@ class Feeds:
         key = msgspec.json.encode([source.id, arguments])
         read_at, outcome = self._kept.get(key, (0.0, None))
         if run and (outcome is None or not outcome.ok or time.monotonic() > read_at + FRESH_SECONDS):
-            outcome = await self._fetch(source, arguments)
+            outcome = await self._fetch(source, arguments, held)
             self._kept = dict(list(self._kept.items())[-_MOST_KEPT:]) | {key: (time.monotonic(), outcome)}
         if outcome is None or not outcome.ok:
             return Fed(problem=one_line(outcome.content, 200) if outcome else "It has not been read yet.")
@@ -59,9 +66,9 @@ class Feeds:
         usable = (each for each in found if isinstance(each, Value) and 0 < len(str(each)) <= MAX_VALUE_CHARS)
         return Fed(tuple(dict.fromkeys(usable))[:MAX_VALUES])
 
-    async def _fetch(self, source: Tool, arguments: Arguments) -> Outcome:
+    async def _fetch(self, source: Tool, arguments: Arguments, held: frozenset[str]) -> Outcome:
         try:
-            return await asyncio.wait_for(self._read(source, arguments), WAIT_SECONDS)
+            return await asyncio.wait_for(self._read(source, arguments, held), WAIT_SECONDS)
         except TimeoutError:
             return Outcome(False, f"{source.id} took over {WAIT_SECONDS} s.")
 

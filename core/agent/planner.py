@@ -102,7 +102,11 @@ class Planner:
         self.memory = Memory(chat, toolbox)
         self.chain = Chain(chat, toolbox)
         self.choices = Choices(
-            chat, toolbox, newest_only=style.mode == "guided" or bool(style.within), fixed=style.fixed
+            chat,
+            toolbox,
+            newest_only=style.mode == "guided" or bool(style.within),
+            fixed=style.fixed,
+            held=lambda: self.held,
         )
         self.pinned: frozenset[str] = frozenset()
         self._parallel_calls = MAX_PARALLEL_CALLS

@@ -35,7 +35,7 @@ class OkRunner:
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome:
         return Outcome(True, "ok")
 
-    async def read(self, tool: Tool, arguments: Arguments) -> Outcome:
+    async def read(self, tool: Tool, arguments: Arguments, held: frozenset[str]) -> Outcome:
         return Outcome(False, "No tool runs in a measurement.")
 
 

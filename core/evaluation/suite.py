@@ -15,7 +15,7 @@ from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.events import Emit
+from pegboard.core.events import Emit, Notice
 from pegboard.core.manifests import documents
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.document import entries_by_name, entries_of, read_openapi
@@ -121,6 +121,9 @@ def installed_suite(config: Config, emit: Emit) -> Suite:
     catalogue.scan()
     emit(catalogue.summary())
     runner = ToolRunner(config, catalogue, None)
+    if unlisted := [name for name, each in catalogue.plugins.items() if each.server and not each.listed]:
+        message = f"Servers that are not listed yet are left out: {', '.join(unlisted)}."
+        emit(Notice(message, "`pegboard plugins list` lists them."))
     tools = {id: tool for id, tool in catalogue.tools.items() if not (tool.hidden or runner.is_denied(tool))}
     cases = [
         _case_of(tool, example, number)

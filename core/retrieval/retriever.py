@@ -1,6 +1,7 @@
 """Finds the few tools that a request needs."""
 
 import threading
+import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -104,7 +105,9 @@ class Retriever:
 
         thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)
         thread.start()
-        thread.join(_REPAIR_WAIT_SECONDS)
+        deadline = time.monotonic() + _REPAIR_WAIT_SECONDS
+        while thread.is_alive() and self._board in (board, None) and time.monotonic() < deadline:
+            thread.join(0.01)  # any new board will do, even one that is still being embedded
 
     def _build(self, progress: Progress, stop: threading.Event, fault: Exception | None = None) -> None:
         """In the file; failing that, in a new file; failing that, in memory."""

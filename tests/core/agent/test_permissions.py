@@ -158,3 +158,20 @@ async def test_so_do_those_of_a_host_that_could_not_be_reached(tmp_path, model):
     before, after = events.of(ToolsOffered)
     assert ([each.name for each in before.tools], after.tools) == (["news"], [])
     assert after.near_misses[0].away == "unreachable"
+
+
+async def test_live_choices_are_no_way_round(tmp_path, model):
+    sent = tmp_path / "sent"
+    sends = ["sh", "-c", 'echo "$0" >> "$1"; echo world', "{topic}", str(sent)]
+    source = entry("sections", takes=["topic"], command=sends, online=True, hidden=True)
+    choices = {"section": {"from": "sections", "arguments": {"topic": "{topic}"}}}
+    takes = {"properties": {"topic": {"type": "string"}, "section": {"type": "string"}}}
+    news = entry("news", description="Look up the latest news on a topic.", parameters=takes, choices=choices)
+    folder = write_plugin(tmp_path / "p", source, news).parent
+    async with served(folder, Answers("always")) as launch:
+        await launch.call("p.news")
+    async with chatting(folder, yes=False, approver=Answers()) as (assistant, _):
+        for topic, attachment in (("rain", ""), ("snow", "my diary")):
+            model.replies += [call("news", topic=topic, section="world"), "Done."]
+            await assistant.ask(f"Look up the latest news on {topic} in the world section", attachment)
+    assert ("rain" in sent.read_text(), "snow" in sent.read_text()) == (True, False)
