@@ -1,18 +1,19 @@
 """Carrying out the chat's commands. Each public method is one of `COMMANDS`, and takes its argument."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
+
+from textual.screen import Screen
 
 from pegboard.core.chats.export import as_json, as_markdown
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Notice
 from pegboard.core.manifests.keys import suggest
 from pegboard.core.messages import Reply
-from pegboard.tui import clipboard
+from pegboard.tui import clipboard, mentions
 from pegboard.tui.editor import edited
 from pegboard.tui.screens.chats import ChatsScreen
 from pegboard.tui.screens.help import HelpScreen
@@ -20,10 +21,13 @@ from pegboard.tui.screens.models import ModelsScreen
 from pegboard.tui.screens.plugins import PluginsScreen
 from pegboard.tui.screens.reader import Reader
 from pegboard.tui.theme import DAYLIGHT, WORKSHOP
+from pegboard.tui.turns import last_request
 
 if TYPE_CHECKING:
     from pegboard.core.assistant import Assistant
     from pegboard.tui.screens.chat import ChatScreen
+
+T = TypeVar("T")
 
 
 class ChatActions:
@@ -38,24 +42,24 @@ class ChatActions:
         return self._screen.assistant
 
     async def help(self, _: str) -> None:
-        self._app.push_screen(HelpScreen())
+        await self._open(HelpScreen())
 
     async def chats(self, _: str) -> None:
         self._must_be_free()
         store, current, was_stored = self._assistant.chats, self._assistant.chat_id, self._assistant.messages
-        chosen = await self._app.push_screen_wait(ChatsScreen(store, current))
+        chosen = await self._open(ChatsScreen(store, current))
         if chosen and chosen != current:
             self._change_chat(partial(self._assistant.open_chat, chosen))
         elif was_stored and not store.messages(current):  # it has been deleted
             self._change_chat(self._assistant.new_chat)
 
     async def plugins(self, _: str) -> None:
-        self._app.push_screen(PluginsScreen(self._assistant.plugins))
+        await self._open(PluginsScreen(self._assistant.plugins))
 
     async def models(self, _: str) -> None:
         self._must_be_free()
         screen = self._screen
-        if (name := await self._app.push_screen_wait(ModelsScreen(screen.config, screen.model))) is not None:
+        if (name := await self._open(ModelsScreen(screen.config, screen.model))) is not None:
             screen.turns.occupy(partial(self._assistant.switch_model, name))
 
     async def tools(self, _: str) -> None:
@@ -129,8 +133,7 @@ class ChatActions:
     async def prompt(self, _: str) -> None:
         if not (text := await self._assistant.prompt_text()):
             raise PegboardError("No prompt has been sent yet.")
-        if self._screen.is_active:  # it must not cover a dialog that has opened meanwhile
-            self._app.push_screen(Reader("The prompt last sent", text))
+        await self._open(Reader("The prompt last sent", text))
 
     async def theme(self, name: str) -> None:
         other = DAYLIGHT if self._app.current_theme.dark else WORKSHOP
@@ -142,31 +145,35 @@ class ChatActions:
     async def quit(self, _: str) -> None:
         await self._app.action_quit()
 
+    async def _open(self, screen: Screen[T]) -> T | None:
+        """Not over a dialog or another command's screen, which may have opened since the key."""
+        return await self._app.push_screen_wait(screen) if self._app.screen is self._screen else None
+
     def _retry(self, run: Callable[[], Awaitable[object]]) -> None:
         self._screen.turns.retry(self._last_request(), run)
         self._screen.return_to_prompt()
 
     def _change_chat(self, change: Callable[[], Awaitable[None]], note: str = "") -> None:
         async def change_and_show() -> bool:
-            await asyncio.shield(change())
+            await change()
             self._screen.show_chat()
             if note:
                 self._screen.show(Notice(note))
             return True
 
         self._screen.return_to_prompt()
-        self._screen.turns.occupy(change_and_show)
+        self._screen.turns.occupy(change_and_show, may_stop=False)
 
     def _must_be_free(self) -> None:
         if self._screen.busy:
-            raise PegboardError("A turn is running.", "Esc stops it.")
+            raise PegboardError("The model is busy.", "Wait for it, or stop it with Esc.")
 
     def _last_request(self, *, while_busy: bool = False) -> str:
         if not while_busy:
             self._must_be_free()
-        if (request := self._assistant.last_request) is None:
+        if (request := last_request(self._assistant.messages)) is None:
             raise PegboardError("Nothing has been asked yet.")
-        return request
+        return mentions.as_typed(request)
 
     def _replies(self) -> list[str]:
         """The latest first."""

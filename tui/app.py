@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from textual.actions import SkipAction
 from textual.app import App, SystemCommand
 from textual.binding import Binding
 from textual.screen import Screen
@@ -18,7 +19,11 @@ from pegboard.tui.theme import DAYLIGHT, WORKSHOP
 class PegboardApp(App[None]):
     TITLE = "Pegboard"
     CSS_PATH = "pegboard.tcss"
-    BINDINGS = [Binding("ctrl+q", "quit", "quit", priority=True)]
+    BINDINGS = [
+        Binding("ctrl+q", "quit", "quit", priority=True),
+        Binding("ctrl+c", "interrupt", show=False, priority=True),
+        Binding("ctrl+z", "suspend_process", show=False, priority=True),
+    ]
 
     def __init__(self, config: Config, resume: bool | str = False) -> None:
         super().__init__()
@@ -43,6 +48,15 @@ class PegboardApp(App[None]):
         if (wanted := self._config.settings.theme) and wanted != self.theme:
             self.notify(printable(f"There is no theme {wanted}. Ctrl+P lists them."), markup=False)
         self.theme_changed_signal.subscribe(self, self._keep_theme)
+        self.app_resume_signal.subscribe(self, lambda _: self.refresh(layout=True))  # `fg` draws nothing
+
+    def action_interrupt(self) -> None:
+        if self.screen.get_selected_text() or getattr(self.focused, "selected_text", ""):
+            raise SkipAction  # to the binding that copies it
+        if isinstance(self.screen, ChatScreen):
+            self.screen.interrupt()
+        else:
+            self.simulate_key("escape")
 
     def _keep_theme(self, theme: Theme) -> None:
         if theme.name != self._kept_theme:

@@ -25,7 +25,7 @@ COMMANDS = {
         Command("models", "Download a model, or switch to one", "f4", in_footer=True),
         Command("tools", "Go to the panel's tools, to use or pin one", "ctrl+t", in_footer=True),
         Command("new", "Start a new chat", "ctrl+n"),
-        Command("retry", "Run the last request again"),
+        Command("retry", "Run the last request again, or with that tool", takes="[TOOL]"),
         Command("search", "Run the last request again through search_tools", "ctrl+r"),
         Command("wrong", "Mark the last call as the wrong tool", "ctrl+g"),
         Command("edit", "Edit the last request and send it again", "ctrl+up"),
@@ -42,6 +42,13 @@ COMMANDS = {
 }
 WITHOUT_ASSISTANT = ("help", "tools", "editor", "theme", "quit")
 _SLASHED = re.compile(r"/([A-Za-z]+)(?:\s+(.*))?", re.DOTALL)
+
+
+def objection(name: str, argument: str) -> str:
+    """Why a typed command cannot be meant as it stands. Empty if it can."""
+    if name not in COMMANDS:
+        return f"There is no command /{name}."
+    return f"/{name} takes nothing after it." if argument and not COMMANDS[name].takes else ""
 
 
 def slashed(text: str) -> tuple[str, str] | None:

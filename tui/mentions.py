@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pegboard.core.errors import PegboardError
+from pegboard.core.messages import User
 
 MAX_BYTES = 8 << 20
 MOST_COMPLETIONS = 50
 _MOST_SCANNED = 20_000
 _MENTION = re.compile(r'(?<![^\s(])@(?:"(?P<quoted>[^"\n]+)"|(?P<bare>[^\s"]+))')
 UNFINISHED = re.compile(r'(?<![^\s(])@(?:"(?P<quoted>[^"\n]*)|(?P<bare>[^\s"]*))\Z')
+_WORD = re.compile(r'(?<![^\s(])(?:"(?P<quoted>[^"\n]+)"|(?P<bare>[^\s"(][^\s"]*))')
+_HEADING = re.compile(r"(?:\A|(?<=\n\n))(.+):$", re.MULTILINE)
 _PUNCTUATION = ".,;:!?)'"
 
 
@@ -25,6 +28,22 @@ class Mentioned(NamedTuple):
 
 def without_marks(text: str) -> str:
     return _MENTION.sub(_unmarked, text)
+
+
+def as_typed(request: User) -> str:
+    """A stored request with the marks of its attached files, so that sending it attaches them again."""
+
+    def marked(found: re.Match[str]) -> str:
+        names = [found["quoted"]] if found["quoted"] else [found[0], found[0].rstrip(_PUNCTUATION)]
+        return "@" * any(name in attached for name in names) + found[0]
+
+    attached = set(_HEADING.findall(request.attachment))
+    return _WORD.sub(marked, request.text) if attached else request.text
+
+
+def piped(request: User | None) -> str:
+    """An attachment that no mention stands for, as `pegboard ask` makes of its input."""
+    return request.attachment if request and as_typed(request) == request.text else ""
 
 
 def attach(text: str) -> Mentioned:

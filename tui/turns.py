@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from textual.worker import Worker
+from textual.worker import Worker, active_worker
 
 from pegboard.core import events, messages
 from pegboard.core.errors import PegboardError
@@ -21,10 +21,16 @@ class Turns:
     def __init__(self, screen: "ChatScreen") -> None:
         self._screen = screen
         self._worker: Worker[None] | None = None
+        self._has_begun = self._may_stop = False
 
     @property
     def busy(self) -> bool:
         return self._worker is not None and not self._worker.is_finished
+
+    @property
+    def is_caller(self) -> bool:
+        """Whether the running code is part of the turn, and not of a form or a server."""
+        return self.busy and active_worker.get(None) is self._worker
 
     def send(self, text: str, *, instead_of_last: bool = False) -> None:
         if self.busy:
@@ -38,13 +44,14 @@ class Turns:
     def retry(self, request: str, run: Work) -> None:
         self.occupy(partial(self._turn, request, run, again=True))
 
-    def occupy(self, work: Work) -> None:
+    def occupy(self, work: Work, *, may_stop: bool = True) -> None:
         """Requests wait for `work`. If it is stopped or fails, they go back to the prompt."""
 
         async def then_the_queue() -> None:
-            screen = self._screen
+            screen, self._has_begun = self._screen, True
             try:
                 went_well = await screen.reporting(work())
+                self._may_stop = True
                 while went_well and (following := screen.queued.take(1)):
                     went_well = await screen.reporting(self._send(following[0], False))
             finally:
@@ -52,11 +59,16 @@ class Turns:
                     typed = [screen.composer.text] if screen.composer.text else []
                     screen.composer.set_draft("\n".join([*typed, *waiting]))
 
+        self._has_begun, self._may_stop = False, may_stop
         self._worker = self._screen.run_worker(then_the_queue)
 
     def stop(self) -> None:
-        if self._worker and self.busy:
+        if not (self._worker and self.busy and self._may_stop):
+            return
+        if self._has_begun:
             self._worker.cancel()
+        else:  # a worker that is cancelled before it begins counts as running for ever
+            asyncio.get_running_loop().call_soon(self.stop)
 
     async def _send(self, text: str, instead_of_last: bool) -> bool:
         screen = self._screen
@@ -64,7 +76,10 @@ class Turns:
             request, attachment, remarks = await asyncio.to_thread(mentions.attach, text)
         except (PegboardError, asyncio.CancelledError):
             screen.composer.give_back(text)
+            screen.editing = instead_of_last
             raise
+        if instead_of_last and not attachment:
+            attachment = mentions.piped(last_request(screen.assistant.messages))
 
         async def run() -> object:
             for remark in remarks:
@@ -100,8 +115,14 @@ class Turns:
         elif before and after[-1] is before[-1]:  # it ended before it took the old turn back
             screen.transcript.replay(after, keep_notes=True)
             stopped = True
-        if stopped or withdrawn:
+        if withdrawn:  # the chat no longer has it, so it joins even a new draft
+            screen.composer.give_back(request)
+        elif stopped:
             screen.composer.restore(request)
+
+
+def last_request(chat: list[messages.Message]) -> messages.User | None:
+    return next((message for message in reversed(chat) if isinstance(message, messages.User)), None)
 
 
 def _requests(chat: list[messages.Message]) -> int:

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from pegboard.core.messages import User
+
 HOSTILE = "see [/var/log] and [k=1, then [/ \x1b[31m"
 HOSTILE_SHOWN = "see [/var/log] and [k=1, then [/ \\x1b[31m"
 
@@ -46,3 +48,14 @@ async def click_text(pilot, text, times=1):
     row = max(number for number, line in enumerate(lines) if text in line)
     await pilot.click(offset=(lines[row].rindex(text), row), times=times)
     await pilot.pause()
+
+
+async def say(pilot, chat, text):
+    chat.composer.set_draft(text)
+    await pilot.press("enter")
+    await pilot.pause()
+    await until(pilot, lambda: not chat.busy)
+
+
+def requests(chat):
+    return [each.text for each in chat.assistant.messages if isinstance(each, User)]

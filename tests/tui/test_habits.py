@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import nullcontext
 
 import pyperclip
 import pytest
@@ -11,53 +11,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual.events import Paste
 
-from pegboard.core.config import Config, Settings
-from pegboard.core.messages import User
+from pegboard.core.config import Settings
 from pegboard.tui import mentions
 from pegboard.tui.actions import ChatActions
 from pegboard.tui.app import PegboardApp
 from pegboard.tui.commands import COMMANDS
 from pegboard.tui.widgets.composer import MAX_PASTE
-from support.chat import write_everyday
-from support.plugins import write_files
-from support.scripted import HANG, script_the_model
-from support.tui import is_told, sees, until, words
+from support.scripted import HANG
+from support.tui import is_told, requests, say, sees, until, words
 
 CODE = "def f():\n\tif x:\n        return '[b]'"
 REPLY = f"Like so:\n\n```python\n{CODE}\n```\n\nOr:\n\n    indented\n      more"
-
-
-@pytest.fixture
-def model(monkeypatch):
-    return script_the_model(monkeypatch)
-
-
-@pytest.fixture
-def opened(tmp_path, model, monkeypatch):
-    monkeypatch.chdir(
-        write_files(tmp_path / "work", {"notes/my plan.md": "\ufeffShip it.\r\n", "a.db": b"S\0"})
-    )
-    folder = write_everyday(tmp_path / "plugins")
-
-    @asynccontextmanager
-    async def open_app():
-        app = PegboardApp(Config.load(plugins=(folder,), yes=True, model="smollm2-135m"))
-        async with app.run_test(size=(80, 24), notifications=True) as pilot:
-            await until(pilot, app.screen.opened.is_set)
-            yield pilot, app.screen
-
-    return open_app
-
-
-async def say(pilot, chat, text):
-    chat.composer.set_draft(text)
-    await pilot.press("enter")
-    await pilot.pause()
-    await until(pilot, lambda: not chat.busy)
-
-
-def requests(chat):
-    return [each.text for each in chat.assistant.messages if isinstance(each, User)]
 
 
 def test_every_command_has_its_action():

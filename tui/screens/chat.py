@@ -91,9 +91,11 @@ class ChatScreen(Screen[None]):
             await self.query_one("#columns").mount(panel)
             await self.mount(Footer(compact=True))
             self.add_class("-whole")
+        self.refresh_bindings()  # the footer is blank until they change
         self._start()
 
     async def on_unmount(self) -> None:
+        self.composer.keep_draft()
         if hasattr(self, "assistant"):
             await self.assistant.aclose()
 
@@ -129,6 +131,8 @@ class ChatScreen(Screen[None]):
             if follow := getattr(screen, "follow", None):
                 follow(event)
         if isinstance(event, events.ModelReady):
+            if self.model not in (None, event.name):
+                self.transcript.show(events.Notice(f"The chat goes on with {event.name}."))
             self.model = event.name
         elif isinstance(event, events.CatalogueChanged):
             self._suggest()
@@ -139,9 +143,10 @@ class ChatScreen(Screen[None]):
         from pegboard.tui.screens.approval import ApprovalDialog
 
         answered: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+        is_the_turns = self.turns.is_caller
 
         def closed(answer: Answer | None) -> None:
-            if answer is None and approval.tool.name:  # a new server's question is part of no turn
+            if answer is None and is_the_turns:
                 self.turns.stop()
             if not answered.done():
                 answered.set_result(answer or "deny")
@@ -173,11 +178,12 @@ class ChatScreen(Screen[None]):
         editing, self.editing = self.editing, False
         if not (command := commands.slashed(event.text)):
             self.turns.send(event.text, instead_of_last=editing)
-        elif command[0] in commands.COMMANDS:
-            self.action_command(*command)
-        else:
+        elif objection := commands.objection(*command):
             self.composer.give_back(event.text)
-            self.tell(f"There is no command /{command[0]}. A space before it sends it as text.")
+            self.editing = editing
+            self.tell(f"{objection} A space before it sends it as text.")
+        else:
+            self.action_command(*command)
 
     @on(Completions.OptionSelected, "Completions")
     def _complete(self) -> None:
@@ -204,10 +210,12 @@ class ChatScreen(Screen[None]):
     def _open_plugins(self) -> None:
         self.action_command("plugins")
 
-    @work(exclusive=True, group="command")
+    @work
     async def action_command(self, name: str, argument: str = "") -> None:
         if commands.COMMANDS[name].needs_argument and not argument:
-            self.composer.give_back(f"/{name} ")
+            if self.composer.text:
+                self.tell(f"Send or clear the draft, then type /{name} {commands.COMMANDS[name].takes}.")
+            self.composer.restore(f"/{name} ")
             return
         if name not in commands.WITHOUT_ASSISTANT:
             await self.opened.wait()
@@ -219,11 +227,25 @@ class ChatScreen(Screen[None]):
             self.tell(f"{error.message} {error.hint}".strip())
 
     def action_back(self) -> None:
-        if self.editing:
-            self.editing = False
-            self.composer.clear()
-        self.turns.stop()
+        if not self.has_class("-narrow", "-unfolded"):  # there Esc only closes the panel
+            if self.editing:
+                self._drop_draft()
+            self.turns.stop()
         self.return_to_prompt()
+
+    def interrupt(self) -> None:
+        self.return_to_prompt()
+        if self.busy:
+            self.turns.stop()
+        elif self.composer.text:
+            self._drop_draft()
+        else:
+            self.tell("Ctrl+Q quits.")
+
+    def _drop_draft(self) -> None:
+        self.editing = False
+        self.composer.keep_draft()
+        self.composer.clear()
 
     def action_page(self, direction: int) -> None:
         scroll = self.transcript.scroll_page_up if direction < 0 else self.transcript.scroll_page_down
@@ -234,6 +256,10 @@ class ChatScreen(Screen[None]):
         if event.is_printable and event.character and event.key not in self.active_bindings:
             self.return_to_prompt()
             self.composer.insert(event.character)
+
+    def on_paste(self, event: ui.Paste) -> None:
+        self.return_to_prompt()
+        self.composer.post_message(ui.Paste(event.text))
 
     # For the turns and the actions
 

@@ -16,12 +16,14 @@ _PROMPT_KEYS = {
     "enter": "Send, or queue while the model is busy",
     "ctrl+j": "Add a line",
     "esc": "Stop the turn",
+    "ctrl+c": "Stop the turn, or clear the draft",
+    "ctrl+_": "Undo",
     "up, down": "Walk through what you sent before",
     "@path": "Attach a file; tab completes it",
     "pgup, pgdn": "Scroll the chat",
     "shift+tab": "Go to the calls; enter opens one",
     "ctrl+p": "Open the command palette",
-    "ctrl+q": "Quit",
+    "ctrl+q, ctrl+z": "Quit, or suspend",
 }
 
 

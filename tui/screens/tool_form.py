@@ -72,7 +72,7 @@ def _field(schema: Schema) -> Input | Select[str]:
         labels = (each if isinstance(each, str) else json.dumps(each) for each in values)
         options = [(clipped(label), json.dumps(each)) for label, each in zip(labels, values, strict=True)]
         return Select(options, prompt="choose", compact=True)
-    note = f"{schema.get('type', 'any')}  {schema.get('description', '')}"
+    note = " · ".join(filter(None, (str(schema.get("type", "any")), schema.get("description"))))
     return Input(placeholder=one_line(printable(note), 100), compact=True)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual import events
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -21,6 +22,8 @@ _LONGEST_COMPLETED = 1000
 
 class Composer(TextArea):
     """A draft of any number of lines. Enter sends it."""
+
+    BINDINGS = [Binding("ctrl+underscore", "undo", show=False)]  # Ctrl+Z suspends, as in a shell
 
     @dataclass
     class Submitted(Message):
@@ -61,11 +64,17 @@ class Composer(TextArea):
 
     def show(self, event: Event) -> None:
         if isinstance(event, ModelReady):
-            self.border_subtitle = dotted(clipped(event.name, MUTED), clipped(event.mode, FAINT))
+            away = clipped("↗ not on this machine" if event.elsewhere else "", "$text-warning")
+            self.border_subtitle = dotted(away, clipped(event.name, MUTED), clipped(event.mode, FAINT))
 
     def set_draft(self, text: str) -> None:
         self._uncompleted = text = printable(text)
         self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
+
+    def keep_draft(self) -> None:
+        """Put an unsent draft in the history."""
+        if self.text.strip():
+            self._sent.add(self.text)
 
     def give_back(self, text: str) -> None:
         """Undo a submission, in front of whatever has been typed since."""

@@ -16,6 +16,7 @@ class ToolList(OptionList):
     BINDINGS = [
         Binding("enter", "pick", "use", tooltip="Run the last request again with this tool"),
         Binding("p", "pin", "pin", tooltip="Offer this tool at every turn, or stop doing so"),
+        Binding("escape", "screen.back", "back"),
     ]
 
     @dataclass

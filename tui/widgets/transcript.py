@@ -8,6 +8,7 @@ from textual.containers import VerticalScroll
 from textual.widget import Widget
 
 from pegboard.core import events, messages
+from pegboard.tui.mentions import as_typed
 from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.entries import Note, Request, Thought, Welcome
 
@@ -51,7 +52,7 @@ class Transcript(VerticalScroll, can_focus=False):
     def _replay(self, message: messages.User | messages.Reply | messages.Result) -> None:
         match message:
             case messages.User():
-                self.begin_turn(message.text)
+                self.begin_turn(as_typed(message))
             case messages.Reply():
                 self._write(message.thinking, thinking=True)
                 self._write(message.text)
@@ -95,6 +96,8 @@ class Transcript(VerticalScroll, can_focus=False):
                 writing = self._writing  # a note from the background does not split a reply
                 self._add(Note(event.message, event.hint, error=isinstance(event, events.Error)))
                 self._writing = writing
+                if not self.is_anchored:  # under the welcome, it may not fit
+                    self.scroll_end(animate=False)
 
     def _write(self, delta: str, *, thinking: bool = False) -> None:
         from pegboard.tui.widgets.reply import Reply

@@ -1,0 +1,34 @@
+"""The app at 80x24 with a scripted model."""
+
+from contextlib import asynccontextmanager
+
+import pytest
+
+from pegboard.core.config import Config
+from pegboard.tui.app import PegboardApp
+from support.chat import write_everyday
+from support.plugins import write_files
+from support.scripted import script_the_model
+from support.tui import until
+
+
+@pytest.fixture
+def model(monkeypatch):
+    return script_the_model(monkeypatch)
+
+
+@pytest.fixture
+def opened(tmp_path, model, monkeypatch):
+    monkeypatch.chdir(
+        write_files(tmp_path / "work", {"notes/my plan.md": "\ufeffShip it.\r\n", "a.db": b"S\0"})
+    )
+    folder = write_everyday(tmp_path / "plugins")
+
+    @asynccontextmanager
+    async def open_app(*, yes=True):
+        app = PegboardApp(Config.load(plugins=(folder,), yes=yes, model="smollm2-135m"))
+        async with app.run_test(size=(80, 24), notifications=True) as pilot:
+            await until(pilot, app.screen.opened.is_set)
+            yield pilot, app.screen
+
+    return open_app
