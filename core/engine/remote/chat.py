@@ -158,7 +158,7 @@ class ChatConversation:
             deltas = await self._engine.complete(prompt, pieces, expectation, emit)
             complete = deltas.finish != "length"
             try:
-                calls = deltas.calls(expectation.tools)[: expectation.max_calls] if complete else []
+                calls = deltas.calls(expectation.tools, expectation.max_calls)
                 break
             except BadCallError as fault:
                 calls = []

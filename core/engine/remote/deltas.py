@@ -100,13 +100,15 @@ class Deltas:
             for call in delta.tool_calls or ():
                 self._add_call(call)
 
-    def calls(self, tools: Sequence[Definition]) -> list[Call]:
+    def calls(self, tools: Sequence[Definition], most: int) -> list[Call]:
         """Raises BadCallError. Values are checked later, against the tool's original schema."""
         written = [(call.name, call.arguments) for call in self._calls]
         if self._forced and not written:
             written = [(DISPATCH, self.text)]
+        whole = written[:-1] if self.finish == "length" else written
         return [
-            _checked(name, arguments, {tool.alias: tool for tool in tools}) for name, arguments in written
+            _checked(name, arguments, {tool.alias: tool for tool in tools})
+            for name, arguments in whole[:most]
         ]
 
     def _add_text(self, text: str) -> None:

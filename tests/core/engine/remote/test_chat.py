@@ -106,6 +106,17 @@ async def test_a_reply_that_is_cut_keeps_its_text_and_runs_nothing(mock, everyda
     assert not events.of(ToolCall)
 
 
+async def test_only_whole_calls_outlast_the_token_limit(mock, everyday):
+    begun = delta(tool_calls=[{"index": 1, "id": "y", "function": {"name": "weather"}}])
+    mock.replies = [
+        [*dispatches("weather", city="Oslo")[:2], begun, delta("length")],
+        [begun, delta("length")],
+    ]
+    async with chatting(everyday, model=mock.url) as (assistant, events):
+        await assistant.ask("What is the weather in Oslo and in Rome?")
+    assert [call.arguments for call in events.of(ToolCall)] == [{"city": "Oslo"}]
+
+
 async def test_stopping_hangs_up(mock, everyday):
     mock.replies = [[delta(content="Well"), HANG]]
     async with chatting(everyday, model=mock.url) as (assistant, _):
