@@ -13,6 +13,7 @@ from pegboard.core.engine.remote.server import Server
 from pegboard.core.engine.remote.tokenizer import Tokenizer
 from pegboard.core.engine.runaway import Repeats, starts_a_line
 
+_ANY_SLOT = -1
 _MEASURED_TOKENS = 32  # a shorter prompt says little of the reading speed
 OnUpdate = Callable[[protocol.Update], None]
 
@@ -32,6 +33,7 @@ class _Chunk(Struct):
     content: str = ""
     tokens: list[int] = []
     tokens_predicted: int = 0
+    id_slot: int = _ANY_SLOT  # only the last chunk has it
     stop: bool = False
     stop_type: str = ""
     timings: _Timings | None = None
@@ -48,7 +50,9 @@ class Completions:
         self._model = model
         self._tokenizer = tokenizer
         # A request that found our slot busy would be given another, whose cache lacks the chat.
-        self._slot = asyncio.Lock()
+        self._turn = asyncio.Lock()
+        self._slot = _ANY_SLOT
+        self._hung_up = False  # so the slot may be busy for a moment yet
         self._latest: object = None
         self._held: list[int] = []
         self._reading_speed: float | None = None
@@ -75,14 +79,14 @@ class Completions:
 
     async def _run(self, job: protocol.Read | protocol.Generate, on_update: OnUpdate) -> bool:
         self._latest = job
-        async with self._slot:
+        async with self._turn:
             if isinstance(job, protocol.Generate):
                 return await self._generate(job, on_update)
             if self._latest is not job:
                 return False
             if self._held[: len(job.tokens)] != job.tokens:
-                body = {"model": self._model, "prompt": job.tokens, "n_predict": 0, "cache_prompt": True}
-                self._measure(await self._server.ask(f"{self._server.root}/completion", body, _Chunk))
+                body = self._begin(job.tokens) | {"n_predict": 0}
+                self._note(await self._server.ask(f"{self._server.root}/completion", body, _Chunk))
                 self._held = job.tokens
             return True
 
@@ -96,9 +100,9 @@ class Completions:
                         cached = progress.cache
                         on_update(protocol.Reading(progress.processed - cached, progress.total - cached))
                     continue
+                self._note(chunk)
                 if chunk.timings and not is_read:
                     is_read, self._held = True, list(job.tokens)
-                    self._measure(chunk)
                     on_update(protocol.PromptRead(max(0, len(job.tokens) - chunk.timings.prompt_n)))
                 if self._is_a_label(chunk.content, reply, job.preference):
                     return True
@@ -127,20 +131,23 @@ class Completions:
         return text.strip() in preference.labels and is_prose and starts_a_line(prose)
 
     async def _body(self, job: protocol.Generate) -> dict[str, Any]:
-        return msgspec.structs.asdict(job.sampling) | {
-            "model": self._model,
-            "prompt": job.tokens,
+        options = {
             "grammar": job.grammar,
             "n_predict": job.max_tokens,
             "seed": -1 if job.seed is None else job.seed,
             "logit_bias": await self._call_bias(job.preference),
             "preserved_tokens": [tag for tag in self._tokenizer.tags.ids if tag in self._markup],
-            "cache_prompt": True,
             "stream": True,
             "return_tokens": True,
             "return_progress": True,
             "timings_per_token": True,
         }
+        return self._begin(job.tokens) | msgspec.structs.asdict(job.sampling) | options
+
+    def _begin(self, prompt: list[int]) -> dict[str, Any]:
+        """A named slot is waited for. Otherwise the choice is the server's, which others may share."""
+        slot, self._hung_up = self._slot if self._hung_up else _ANY_SLOT, True
+        return {"model": self._model, "prompt": prompt, "cache_prompt": True, "id_slot": slot}
 
     async def _call_bias(self, preference: protocol.Preference) -> list[tuple[int, float]]:
         """A bias holds for the whole reply, so it favours no token that is only the start of the tag."""
@@ -149,6 +156,8 @@ class Completions:
         (opening,) = await self._tokenizer.tokenize([[(preference.opening, True)]])
         return [(opening[0], preference.call)] if preference.call < 0 or len(opening) == 1 else []
 
-    def _measure(self, chunk: _Chunk) -> None:
+    def _note(self, chunk: _Chunk) -> None:
+        if chunk.stop:
+            self._slot, self._hung_up = chunk.id_slot, False
         if (timings := chunk.timings) and timings.prompt_n >= _MEASURED_TOKENS and timings.prompt_ms > 0:
             self._reading_speed = 1000 * timings.prompt_n / timings.prompt_ms

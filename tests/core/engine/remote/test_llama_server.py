@@ -16,6 +16,7 @@ from pegboard.core.events import (
     Progress,
     Prompt,
     ReadAhead,
+    Text,
     ToolCall,
     ToolResult,
     ToolsLikely,
@@ -83,6 +84,21 @@ async def test_tools_are_called_and_the_prefix_is_reused_after_new_ones(url, hom
     assert not with_new_tool.estimated
     assert with_new_tool.reused >= first[-1].tokens
     assert with_new_tool.evaluated > 0
+
+
+async def test_the_cache_outlasts_a_stopped_reply(url, connected):
+    conversation, events = await (await connected(url)).open([System("You tell long stories.")]), Events()
+    await conversation.warm("chat")
+    await conversation.append(User("Tell one."))
+
+    def stop(event):
+        if isinstance(event, Text):
+            raise InterruptedError
+
+    for _ in range(3):
+        with pytest.raises(InterruptedError):
+            await conversation.generate(Expectation(), lambda event: events.append(event) or stop(event))
+    assert [prompt.evaluated for prompt in events.of(Prompt)[1:]] == [1, 1]
 
 
 async def test_a_draft_is_read_ahead_on_this_machine(url, everyday):
