@@ -37,4 +37,4 @@ install: .venv/.installed
 # The real server that the remote engine is tested against.
 .servers/llama/bin/llama-server: | .servers/.installed
 	@command -v micromamba >/dev/null || { echo "The tests need micromamba, to install llama-server from conda-forge. Install it, or link your own llama-server at $@." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.servers/llama" --override-channels --channel conda-forge 'llama.cpp=*=cpu*'
+	micromamba create --yes --quiet --prefix "$(CURDIR)/.servers/llama" --override-channels --channel conda-forge 'llama.cpp=9222=cpu*'

@@ -103,7 +103,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     version: Annotated[int, Meta(description="The version of this file's format.")] = SETTINGS_VERSION
     model: Annotated[
-        str | None, Meta(description="The chat model: a listed name, `hf:owner/repo:quant` or a GGUF's path.")
+        str | None, Meta(description="The chat model: a listed name, `hf:owner/repo:quant`, a path or a URL.")
     ] = None
     embedder: Annotated[str | None, Meta(description="The listed model that finds tools.")] = None
     context_size: Annotated[

@@ -68,7 +68,11 @@ def plugins(config: Config) -> Iterable[tuple[str, str]]:
 def chat_models(config: Config) -> Iterable[tuple[str, str]]:
     from pegboard.core.models.registry import registry
 
-    return ((name, entry.about) for name, entry in registry(config).chat.items())
+    listed = registry(config)
+    return (
+        *((name, entry.about) for name, entry in listed.chat.items()),
+        *((name, "") for name in listed.servers),
+    )
 
 
 def models(config: Config) -> Iterable[tuple[str, str]]:

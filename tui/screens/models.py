@@ -158,6 +158,8 @@ class ModelsScreen(Screen[str | None]):
         try:
             if not (name := self.other.value.strip()):
                 self.models.focus()
+            elif choice.is_served(name, self._config):
+                self.dismiss(name)
             elif entry := registry(self._config).chat_entry(name):
                 self._say(f"Looking for {entry.name}…")
                 sized = await choice.with_size(entry, self._config)
