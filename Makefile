@@ -8,8 +8,9 @@ export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
 run: install
 	$(BIN)/pegboard $(ARGS)
 
+# The tests start hundreds of processes, which would each compile the source.
 test: lint .servers/.installed .servers/llama/bin/llama-server
-	$(BIN)/pytest $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,36 +1,32 @@
 """The Python API: wires the catalogue, the index, the model and a chat together."""
 
 import asyncio
-import time
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from typing import Self
 
 from pegboard.core.agent.agent import Agent
+from pegboard.core.agent.background import Background
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.desk import PluginDesk
-from pegboard.core.agent.feeds import FRESH_SECONDS
 from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.pins import read_pins, toggle_pin
 from pegboard.core.agent.planner import SYSTEM, Request, Style
+from pegboard.core.agent.stock import Stock
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
 from pegboard.core.engine.conversation import Engine
-from pegboard.core.engine.local import LocalEngine
-from pegboard.core.engine.remote.served import ServedModel, served_model
+from pegboard.core.engine.starting import Model, chosen_model, start_engine
 from pegboard.core.errors import PegboardError, StoreError
-from pegboard.core.events import CatalogueCost, Emit, Error, ModelReady, Notice, Progress
+from pegboard.core.events import CatalogueCost, Emit, Error, Notice
 from pegboard.core.manifests.functions import tool as as_tool
 from pegboard.core.messages import Message, Reply, Result, User
-from pegboard.core.models.choice import ChatModel, chat_model
 from pegboard.core.retrieval.lessons import Kind
 from pegboard.core.text import one_line, well_formed
 from pegboard.core.tools import Approver, Arguments, Tool
-
-_SECONDS_FOR_INDEX = 2.0  # a live turn waits this long for new tools, then uses what is indexed
 
 
 class Assistant:
@@ -61,13 +57,17 @@ class Assistant:
         self._chat: Chat | None = None
         self._engine: Engine | None = None
         self._agent: Agent | None = None
-        self._live = True
-        self._announced: object = None
-        self._indexed_at = 0.0
-        self._tasks: set[asyncio.Task[object]] = set()
-        self._indexing: asyncio.Task[object] | None = None
-        self._counting: asyncio.Task[object] | None = None
-        self._loading: asyncio.Task[object] | None = None
+        self._background = Background(emit)
+        self._stock = Stock(
+            self._catalogue,
+            self._toolbox,
+            self._runner.servers,
+            self._background,
+            emit,
+            self._count_catalogue,
+        )
+        self._counting: asyncio.Task[None] | None = None
+        self._loading: asyncio.Task[None] | None = None
         self._started = asyncio.Event()
         self._changing = asyncio.Lock()  # held by a turn, and while the chat or the model is swapped
 
@@ -104,7 +104,7 @@ class Assistant:
         A `live` assistant watches the plugins folders and answers from a partly built index.
         Without `wait` the folders are read in the background too, so a request is stored sooner.
         """
-        self._live = live
+        self._stock.live = live
         try:
             store = ChatStore.of(self._config.folders)
             chat_id = store.find(resume) if isinstance(resume, str) else store.latest() if resume else None
@@ -123,20 +123,14 @@ class Assistant:
             self.pinned = read_pins(self._pins_file)
         except PegboardError as error:
             self._emit(Notice(error.message, error.hint))
-        self._loading = self._spawn(self._load())
+        self._loading = self._background.spawn(self._load())
         if wait:
             await self._read_catalogue()
         else:
-            self._spawn(self._read_catalogue()).add_done_callback(lambda _: self._started.set())
+            self._background.spawn(self._read_catalogue()).add_done_callback(lambda _: self._started.set())
 
     async def _read_catalogue(self) -> None:
-        live = self._live
-        await asyncio.to_thread(self._catalogue.scan)
-        if not live:
-            await self._runner.servers.list_new(patient=False)
-        await self._catalogue_changed()
-        if live:
-            self._spawn(self._catalogue.watch(self._catalogue_changed))
+        await self._stock.read()
         self._started.set()
 
     async def ask(self, text: str, attachment: str = "") -> str | None:
@@ -207,7 +201,7 @@ class Assistant:
                     await agent.aclose()
             finally:
                 if self._engine:
-                    self._loading = self._spawn(self._load())
+                    self._loading = self._background.spawn(self._load())
 
     async def branch(self, before_last: int = 0) -> None:
         """Go on in a copy of the chat, without its last turns."""
@@ -218,10 +212,10 @@ class Assistant:
         await self._started.wait()
         config = self._config.with_settings(model=name)
 
-        async def switch(earlier: asyncio.Task[object]) -> None:
+        async def switch(earlier: asyncio.Task[None]) -> None:
             await asyncio.wait([earlier])
             try:
-                model = await self._chosen(config)
+                model = await chosen_model(config, self._emit)
                 await self._unload()  # two models may not fit in memory
                 await self._load(model)
                 self._config = config
@@ -233,7 +227,7 @@ class Assistant:
 
         async with self._changing:
             assert self._loading
-            self._loading = switching = self._spawn(switch(self._loading))
+            self._loading = switching = self._background.spawn(switch(self._loading))
         await asyncio.wait([switching])
         return self._config is config
 
@@ -246,9 +240,7 @@ class Assistant:
 
     async def aclose(self) -> None:
         """End the model, the tools and the servers. Leaving `async with` does this."""
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._background.aclose()
         if self._agent:
             await self._agent.aclose()
         await asyncio.gather(self._runner.aclose(), *([self._engine.aclose()] if self._engine else []))
@@ -263,22 +255,18 @@ class Assistant:
             recorder, asked = self._open_chat().recorder, User(request.text, request.attachment)
             with recorder.turn(asked):
                 reply = await self._answer(request, again=again)
-                if not self._agent and not self._live:  # no prompt is there to hand the request back to
+                if not self._agent and not self._stock.live:  # no prompt is there to hand the request back to
                     recorder.add(asked)
                 return reply
 
     async def _answer(self, request: Request, *, again: bool) -> str | None:
         await self._started.wait()
         assert self._loading
-        if self._loading.done() and not self._agent and self._live:  # the network may be back
-            self._loading = self._spawn(self._load())
+        if self._loading.done() and not self._agent and self._stock.live:  # the network may be back
+            self._loading = self._background.spawn(self._load())
         await asyncio.wait([self._loading])
-        if not (self._agent and self._indexing):
+        if not (self._agent and await self._stock.before_turn()):
             return None
-        if self._live:  # a tool may have been added since the last look
-            await asyncio.to_thread(self._catalogue.scan)
-            await self._catalogue_changed()
-        await asyncio.wait([self._indexing], timeout=_SECONDS_FOR_INDEX if self._live else None)
         try:
             with self._costs.paused():
                 return await self._agent.ask(request, again=again)
@@ -286,17 +274,7 @@ class Assistant:
             self._emit(Error(error.message, error.hint))
             return None
         finally:
-            self._refresh_terms()
-
-    def _refresh_terms(self) -> None:
-        stale = self._live and time.monotonic() > self._indexed_at + FRESH_SECONDS
-        if (
-            stale
-            and self._indexing
-            and self._indexing.done()
-            and any(t.terms for t in self._catalogue.tools.values())
-        ):
-            self._index()
+            self._stock.after_turn()
 
     async def _unload(self) -> None:
         agent, engine, self._agent, self._engine = self._agent, self._engine, None, None
@@ -310,28 +288,10 @@ class Assistant:
             if engine:
                 await engine.aclose()
 
-    async def _chosen(self, config: Config) -> ChatModel | ServedModel:
-        return served_model(config) or await chat_model(config, self._emit)
-
-    async def _start_engine(self, model: ChatModel | ServedModel) -> tuple[Engine, str]:
-        if isinstance(model, ChatModel):
-            return await LocalEngine.start(model, self._config), model.name
-        from pegboard.core.engine.remote.connect import connect
-
-        return await connect(model, self._config, self._emit)
-
-    async def _load(self, model: ChatModel | ServedModel | None = None) -> None:
+    async def _load(self, model: Model | None = None) -> None:
         if not self._engine:
-            model = model or await self._chosen(self._config)
-            self._emit(Progress("load", model.name))
-            try:
-                self._engine, name = await self._start_engine(model)
-            finally:
-                self._emit(Progress("load", model.name, finished=True))
-            self._emit(ModelReady(name, self._engine.mode, self._engine.context, self._engine.elsewhere))
-            if host := self._engine.elsewhere:
-                hint = "The chat, its attachments and its tools' results are sent there."
-                self._emit(Notice(f"The model is not on this machine: it runs on {host}.", hint))
+            model = model or await chosen_model(self._config, self._emit)
+            self._engine = await start_engine(model, self._config, self._emit)
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
         system = self._config.settings.system_prompt or SYSTEM
@@ -344,21 +304,6 @@ class Assistant:
         self._agent = agent
         self._count_catalogue()
 
-    async def _catalogue_changed(self) -> None:
-        if self._announced is self._catalogue.tools:
-            return
-        self._announced = self._catalogue.tools
-        self._emit(self._catalogue.summary())
-        self._index()
-        self._count_catalogue()
-        if self._live:
-            self._spawn(self._runner.servers.list_new(patient=True))
-
-    def _index(self) -> None:
-        self._toolbox.tools = self._catalogue.tools
-        self._indexed_at = time.monotonic()
-        self._indexing = self._spawn(self._toolbox.index(self._catalogue.tools, self._emit))
-
     def _count_catalogue(self) -> None:
         async def count(agent: Agent) -> None:
             await agent.settled()
@@ -367,8 +312,8 @@ class Assistant:
 
         if self._counting:
             self._counting.cancel()
-        if self._agent and self._live:
-            self._counting = self._spawn(count(self._agent))
+        if self._agent and self._stock.live:
+            self._counting = self._background.spawn(count(self._agent))
 
     def _learn(self, tool_id: str, kind: Kind, arguments: Arguments | None = None) -> bool:
         try:
@@ -376,7 +321,7 @@ class Assistant:
         except PegboardError as error:
             self._emit(Notice(error.message, error.hint))
             return False
-        self._index()
+        self._stock.index()
         return True
 
     def _open_chat(self) -> Chat:
@@ -388,16 +333,3 @@ class Assistant:
 
     def _last_request(self) -> User | None:
         return next((message for message in self._last_turn() if isinstance(message, User)), None)
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[object]:
-        def finished(task: asyncio.Task[object]) -> None:
-            self._tasks.discard(task)
-            if not task.cancelled() and isinstance(error := task.exception(), PegboardError):
-                self._emit(Error(error.message, error.hint))
-            elif not task.cancelled():
-                task.result()  # a bug, which the event loop reports
-
-        task: asyncio.Task[object] = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(finished)
-        return task

@@ -3,13 +3,14 @@
 import asyncio
 import os
 import time
-from collections.abc import AsyncIterator, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from pegboard.core.agent.approvals import Approvals
+from pegboard.core.agent.background import Background
 from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
@@ -54,7 +55,7 @@ class Service:
         self._is_shared = shared
         self._changing = asyncio.Lock()  # while the folder, the trust and the catalogue may disagree
         self.changes = 0
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._background = Background(emit)
         self._indexed: Mapping[str, Tool] | None = None
         self._indexing: asyncio.Task[None] | None = None
         self._searchable = asyncio.Event()
@@ -71,13 +72,11 @@ class Service:
     async def running(self) -> AsyncIterator[None]:
         await self._catch_up()
         self._emit(self.catalogue.summary())
-        self._spawn(self.catalogue.watch(self._changed))
+        self._background.spawn(self.catalogue.watch(self._changed))
         try:
             yield
         finally:
-            for task in self._tasks:
-                task.cancel()
-            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await self._background.aclose()
             await self.runner.aclose()
             await asyncio.to_thread(self._toolbox.close)
 
@@ -178,8 +177,8 @@ class Service:
             tools = self.catalogue.tools
         if tools is not self._indexed:
             self._indexed, self._has_words = tools, False
-            self._indexing = self._spawn(self._index(tools))
-            self._spawn(self.runner.servers.list_new(patient=True))
+            self._indexing = self._background.spawn(self._index(tools))
+            self._background.spawn(self.runner.servers.list_new(patient=True))
 
     async def _index(self, tools: Mapping[str, Tool]) -> None:
         def note(event: Event) -> None:
@@ -193,9 +192,3 @@ class Service:
         finally:
             if tools is self._indexed:
                 self._searchable.set()
-
-    def _spawn(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task

@@ -8,8 +8,7 @@ import json
 import re
 from pathlib import Path
 
-from pegboard.core import assistant
-from pegboard.core.engine import local, protocol
+from pegboard.core.engine import local, protocol, starting
 from pegboard.core.formats.frame import Vocabulary
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.models.registry import Profile
@@ -101,6 +100,6 @@ def script_the_model(monkeypatch, mode="native", **profile):
     async def chat_model(config, emit):
         return ChatModel("scripted", Path("scripted"), Profile(mode=mode, **{"format": "smollm2"} | profile))
 
-    monkeypatch.setattr(assistant, "chat_model", chat_model)
+    monkeypatch.setattr(starting, "chat_model", chat_model)
     monkeypatch.setattr(local, "EngineProcess", process.load)
     return process

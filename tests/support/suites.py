@@ -32,10 +32,10 @@ def write_suite(folder, cases=(WEATHER, LOG, FILES, GREETING)):
 
 
 def scripted(monkeypatch, **profile):
-    from pegboard.core import assistant
+    from pegboard.core.engine import starting
 
     process = script_the_model(monkeypatch, **profile)
-    monkeypatch.setattr(choice, "chat_model", assistant.chat_model)
+    monkeypatch.setattr(choice, "chat_model", starting.chat_model)
     return process
 
 

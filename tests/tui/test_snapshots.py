@@ -78,12 +78,11 @@ def app(tmp_path, monkeypatch):
 async def test_screen(app, name, size):
     keys, settled = SCREENS[name]
     async with app.run_test(size=size) as pilot:
-        chat, shown = app.screen, app.screen.show
+        chat = app.screen
         await until(pilot, lambda: chat.query("Note") and chat.meter._every_tool)  # that there is no embedder
-        chat.assistant._emit = lambda event: None
         chat.show_chat()
         for event in (OFFERED, events.Usage(60, 120, 300, 4096), events.CatalogueCost(9000)):
-            shown(event)
+            chat.show(event)
         await pilot.pause()
         if name == "approval":
             asking = asyncio.create_task(chat.approve(WRITE))
