@@ -124,7 +124,7 @@ def main() -> None:
             for name, home in homes.items():
                 with opened(CHAT, home) as terminal:
                     times[f"{name}, first key"].append(terminal.echoes())
-                    times[f"{name}, tools shown"].append(terminal.until(b"on the board"))
+                    times[f"{name}, tools shown"].append(terminal.until(b"TREE"))
             with opened([PEGBOARD, "--help"], homes["none"]) as terminal:
                 times["--help"].append(terminal.until(b"Commands"))
         for name, seconds in times.items():
