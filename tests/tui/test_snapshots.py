@@ -80,6 +80,7 @@ async def test_screen(app, name, size):
     async with app.run_test(size=size) as pilot:
         chat = app.screen
         await until(pilot, lambda: chat.query("Note") and chat.meter._every_tool)  # that there is no embedder
+        chat.assistant._emit = lambda event: None  # its counts would change with any bundled manifest
         chat.show_chat()
         for event in (OFFERED, events.Usage(60, 120, 300, 4096), events.CatalogueCost(9000)):
             chat.show(event)
