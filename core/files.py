@@ -26,6 +26,14 @@ def write_atomically(path: Path, content: bytes, *, private: bool = False) -> No
         raise StoreError(f"Could not write {path}: {error.strerror}.", DISK_HINT) from error
 
 
+def append_line(path: Path, line: bytes) -> int:
+    """To a file that only the user can read. Returns its new size, or raises `OSError`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(line + b"\n")
+        return file.tell()
+
+
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Keep other instances from changing `path` between a read and a write."""

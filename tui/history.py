@@ -1,11 +1,12 @@
 """What was sent from the prompt, kept between runs."""
 
 import contextlib
-import os
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+
+from pegboard.core.files import append_line
 
 VERSION = 1
 MOST_ENTRIES = 500
@@ -30,9 +31,7 @@ class History:
         self._walk = []
         if len(text) <= LONGEST_ENTRY:
             with contextlib.suppress(OSError):  # the chat's own store reports a full disk
-                self._path.parent.mkdir(parents=True, exist_ok=True)
-                with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    file.write(msgspec.json.encode(_Entry(VERSION, text)) + b"\n")
+                append_line(self._path, msgspec.json.encode(_Entry(VERSION, text)))
 
     def step(self, draft: str, direction: int) -> str | None:
         """The entry before or after the one that is shown. None at either end."""

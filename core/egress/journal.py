@@ -1,12 +1,13 @@
 """The local log of what went where. It holds no query, header or body."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+
+from pegboard.core.files import append_line
 
 VERSION = 1
 MAX_BYTES = 4 << 20  # then it becomes the older of two files
@@ -29,11 +30,7 @@ class Journal:
 
     def add(self, entry: Entry) -> None:
         with contextlib.suppress(OSError):  # a full disk does not stop a call
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with open(self.path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                file.write(msgspec.json.encode(entry) + b"\n")
-                is_full = file.tell() > MAX_BYTES
-            if is_full:
+            if append_line(self.path, msgspec.json.encode(entry)) > MAX_BYTES:
                 self.path.replace(self._older)
 
     def entries(self) -> Iterator[Entry]:
