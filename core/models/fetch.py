@@ -88,8 +88,10 @@ def _wanted(entry: Entry, source: Source) -> dict[str, str]:
     """The files to download: each one's name here, and in the repository."""
     if not source.convert:
         return {name: name if name == TOKENIZER else source.file for name in entry.files}
-    template = ["tokenizer_config.json"] if isinstance(entry, ChatEntry) else []
-    return {name: name for name in ("config.json", TOKENIZER, *template, "model.safetensors")}
+    template = [source.template] if isinstance(entry, ChatEntry) else []
+    shards = [f"model-{at + 1:05}-of-{source.shards:05}.safetensors" for at in range(source.shards)]
+    weights = shards if source.shards > 1 else ["model.safetensors"]
+    return {name: name for name in ("config.json", TOKENIZER, *template, *weights)}
 
 
 async def _described(server: hub.Hub, entry: Entry, source: Source) -> dict[str, hub.RemoteFile]:

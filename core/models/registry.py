@@ -52,6 +52,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     convert: Literal["Q8_0", "Q4_K_M", "int8"] | None = None
     quant: str = ""
     megabytes: _Amount = 0  # of the download, where that is not the model's size
+    shards: Annotated[int, Meta(ge=1, le=999)] = 1  # of the safetensors
+    template: Literal["tokenizer_config.json", "chat_template.jinja"] = "tokenizer_config.json"
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.file, self.convert, self.quant))) != 1:

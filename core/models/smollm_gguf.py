@@ -1,5 +1,6 @@
-"""SmolLM2's safetensors to GGUF, one tensor at a time."""
+"""The safetensors of SmolLM2 and SmolLM3 to GGUF, one tensor at a time."""
 
+import contextlib
 import ctypes
 import json
 import math
@@ -7,7 +8,7 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gguf
 import ml_dtypes  # noqa: F401 (teaches numpy bfloat16)
@@ -20,13 +21,29 @@ Report = Callable[[int, int], None]
 ROWS_AT_ONCE = 2048
 
 
+class _Generation(NamedTuple):
+    name: str
+    architecture: gguf.MODEL_ARCH
+    pre_tokenizer: str
+    draft: Kind  # what a K-quant is made from
+
+
+_BY_MODEL_TYPE = {
+    "llama": _Generation("SmolLM2", gguf.MODEL_ARCH.LLAMA, "smollm", Kind.F16),
+    "smollm3": _Generation("SmolLM3", gguf.MODEL_ARCH.SMOLLM3, "smaug-bpe", Kind.BF16),
+}
+
+
 def convert_smollm(source: Path, result: Path, weights: str, report: Report) -> None:
+    config = _read_json(source / "config.json")
+    if not (generation := _BY_MODEL_TYPE.get(config["model_type"])):
+        raise ValueError(f"a model of type {config['model_type']} cannot be converted")
     if weights == "Q8_0":
-        _write(source, result, Kind.Q8_0, report)
+        _write(source, result, config, Kind.Q8_0, report)
         return
     # Only llama.cpp can write K-quants, and it takes about three times as long as the draft.
-    draft = result.with_suffix(".f16")
-    _write(source, draft, Kind.F16, lambda done, total: report(done, 4 * total))
+    draft = result.with_suffix(".draft")
+    _write(source, draft, config, generation.draft, lambda done, total: report(done, 4 * total))
     _quantize(draft, result, weights, lambda done, total: report(total + 3 * done, 4 * total))
     draft.unlink()
 
@@ -35,32 +52,36 @@ def _read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
 
 
-def _write(source: Path, result: Path, matrices: Kind, report: Report) -> None:
-    config = _read_json(source / "config.json")
-    writer = gguf.GGUFWriter(result, "llama")
+def _write(source: Path, result: Path, config: dict[str, Any], matrices: Kind, report: Report) -> None:
+    generation = _BY_MODEL_TYPE[config["model_type"]]
+    writer = gguf.GGUFWriter(result, gguf.MODEL_ARCH_NAMES[generation.architecture])
     writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{matrices.name}"])
+    writer.add_name(generation.name)
     _describe_model(writer, config)
-    _describe_tokenizer(writer, source, config)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
+    _describe_tokenizer(writer, source, config, generation.pre_tokenizer)
+    names = gguf.get_tensor_name_map(generation.architecture, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    with safe_open(source / "model.safetensors", "numpy", backend="pread") as tensors:
-        kinds = {}
-        for key in tensors.offset_keys():
-            shape = tensors.get_slice(key).get_shape()
-            kinds[key] = matrices if len(shape) == 2 else Kind.F32
-            if not (name := names.get_name(key, try_suffixes=[".weight"])):
-                raise ValueError(f"{key} is not a tensor of a Llama model")
-            size = math.prod(gguf.quant_shape_to_byte_shape(shape, kinds[key]))
-            writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kinds[key])
+    with contextlib.ExitStack() as opened:
+        tensors = []
+        for path in sorted(source.glob("*.safetensors")):
+            shard = opened.enter_context(safe_open(path, "numpy", backend="pread"))
+            for key in shard.offset_keys():
+                shape = shard.get_slice(key).get_shape()
+                kind = matrices if len(shape) == 2 else Kind.F32
+                if not (name := names.get_name(key, try_suffixes=[".weight"])):
+                    raise ValueError(f"{key} is not a tensor of a {generation.name} model")
+                size = math.prod(gguf.quant_shape_to_byte_shape(shape, kind))
+                writer.add_tensor_info(name, shape, np.dtype(np.float32), size, raw_dtype=kind)
+                tensors.append((shard, key, kind))
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
-        for done, (key, kind) in enumerate(kinds.items(), 1):
-            tensor = tensors.get_tensor(key)
+        for done, (shard, key, kind) in enumerate(tensors, 1):
+            tensor = shard.get_tensor(key)
             if count := heads.get(key.split(".")[-2]):
                 tensor = _pair_for_rope(tensor, count)
             writer.write_tensor_data(_encode(tensor, kind))
-            report(done, len(kinds))
+            report(done, len(tensors))
     writer.close()
 
 
@@ -75,7 +96,6 @@ def _encode(tensor: NDArray[Any], kind: Kind) -> NDArray[Any]:
 
 
 def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
-    writer.add_name("SmolLM2")
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
@@ -89,23 +109,31 @@ def _describe_model(writer: gguf.GGUFWriter, config: dict[str, Any]) -> None:
     writer.add_rope_dimension_count(config["hidden_size"] // config["num_attention_heads"])
 
 
-def _describe_tokenizer(writer: gguf.GGUFWriter, source: Path, config: dict[str, Any]) -> None:
+def _describe_tokenizer(
+    writer: gguf.GGUFWriter, source: Path, config: dict[str, Any], pre_tokenizer: str
+) -> None:
     tokenizer = _read_json(source / "tokenizer.json")
-    vocabulary = tokenizer["model"]["vocab"]
+    added = tokenizer["added_tokens"]
+    vocabulary = tokenizer["model"]["vocab"] | {token["content"]: token["id"] for token in added}
     tokens = sorted(vocabulary, key=vocabulary.get)
-    special = {token["content"] for token in tokenizer["added_tokens"] if token["special"]}
+    types = {
+        token["content"]: gguf.TokenType.CONTROL if token["special"] else gguf.TokenType.USER_DEFINED
+        for token in added
+    }
     writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
+    writer.add_tokenizer_pre(pre_tokenizer)
     writer.add_token_list(tokens)
-    writer.add_token_types(
-        [gguf.TokenType.CONTROL if token in special else gguf.TokenType.NORMAL for token in tokens]
-    )
-    writer.add_token_merges(tokenizer["model"]["merges"])
+    writer.add_token_types([types.get(token, gguf.TokenType.NORMAL) for token in tokens])
+    merges = tokenizer["model"]["merges"]
+    writer.add_token_merges([merge if isinstance(merge, str) else " ".join(merge) for merge in merges])
     writer.add_bos_token_id(config["bos_token_id"])
     writer.add_eos_token_id(config["eos_token_id"])
     writer.add_pad_token_id(config["pad_token_id"])
     writer.add_add_bos_token(False)
-    writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
+    if (template := source / "chat_template.jinja").exists():
+        writer.add_chat_template(template.read_text(encoding="utf-8"))
+    else:
+        writer.add_chat_template(_read_json(source / "tokenizer_config.json")["chat_template"])
 
 
 def _quantize(draft: Path, result: Path, weights: str, report: Report) -> None:
