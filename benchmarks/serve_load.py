@@ -20,8 +20,8 @@ from pathlib import Path
 
 import httpx
 
-from pegboard.core.agent.toolbox import installed_tools
 from pegboard.core.config import Config
+from pegboard.core.runtime.toolbox import installed_tools
 
 CLIENTS = 16
 SECONDS = 60

@@ -5,16 +5,9 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 from pegboard.core.agent.agent import Agent
-from pegboard.core.agent.background import Background
-from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.desk import PluginDesk
-from pegboard.core.agent.own_tools import PLUGIN
-from pegboard.core.agent.pins import read_pins, toggle_pin
 from pegboard.core.agent.planner import SYSTEM, Request, Style
-from pegboard.core.agent.stock import Stock
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
@@ -25,6 +18,13 @@ from pegboard.core.events import CatalogueCost, Emit, Error, Notice
 from pegboard.core.manifests.functions import tool as as_tool
 from pegboard.core.messages import Message, Reply, Result, User
 from pegboard.core.retrieval.lessons import Kind
+from pegboard.core.runtime.background import Background
+from pegboard.core.runtime.management import PluginManager
+from pegboard.core.runtime.own_tools import PLUGIN
+from pegboard.core.runtime.pins import read_pins, toggle_pin
+from pegboard.core.runtime.runner import ToolRunner
+from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.runtime.upkeep import Upkeep
 from pegboard.core.text import one_line, well_formed
 from pegboard.core.tools import Approver, Arguments, Tool
 
@@ -52,13 +52,13 @@ class Assistant:
         self._catalogue = Catalogue(config, functions)
         self._runner = ToolRunner(config, self._catalogue, approver, emit)
         self._toolbox = Toolbox(config, self._catalogue.sources, self._runner)
-        self.plugins = PluginDesk(self._catalogue, self._runner)
+        self.plugins = PluginManager(self._catalogue, self._runner)
         self._costs = CostCounter()
         self._chat: Chat | None = None
         self._engine: Engine | None = None
         self._agent: Agent | None = None
         self._background = Background(emit)
-        self._stock = Stock(
+        self._upkeep = Upkeep(
             self._catalogue,
             self._toolbox,
             self._runner.servers,
@@ -104,7 +104,7 @@ class Assistant:
         A `live` assistant watches the plugins folders and answers from a partly built index.
         Without `wait` the folders are read in the background too, so a request is stored sooner.
         """
-        self._stock.live = live
+        self._upkeep.live = live
         try:
             store = ChatStore.of(self._config.folders)
             chat_id = store.find(resume) if isinstance(resume, str) else store.latest() if resume else None
@@ -130,7 +130,7 @@ class Assistant:
             self._background.spawn(self._read_catalogue()).add_done_callback(lambda _: self._started.set())
 
     async def _read_catalogue(self) -> None:
-        await self._stock.read()
+        await self._upkeep.read()
         self._started.set()
 
     async def ask(self, text: str, attachment: str = "") -> str | None:
@@ -255,17 +255,17 @@ class Assistant:
             recorder, asked = self._open_chat().recorder, User(request.text, request.attachment)
             with recorder.turn(asked):
                 reply = await self._answer(request, again=again)
-                if not self._agent and not self._stock.live:  # no prompt is there to hand the request back to
+                if not self._agent and not self._upkeep.live:  # no prompt to hand the request back to
                     recorder.add(asked)
                 return reply
 
     async def _answer(self, request: Request, *, again: bool) -> str | None:
         await self._started.wait()
         assert self._loading
-        if self._loading.done() and not self._agent and self._stock.live:  # the network may be back
+        if self._loading.done() and not self._agent and self._upkeep.live:  # the network may be back
             self._loading = self._background.spawn(self._load())
         await asyncio.wait([self._loading])
-        if not (self._agent and await self._stock.before_turn()):
+        if not (self._agent and await self._upkeep.before_turn()):
             return None
         try:
             with self._costs.paused():
@@ -274,7 +274,7 @@ class Assistant:
             self._emit(Error(error.message, error.hint))
             return None
         finally:
-            self._stock.after_turn()
+            self._upkeep.after_turn()
 
     async def _unload(self) -> None:
         agent, engine, self._agent, self._engine = self._agent, self._engine, None, None
@@ -312,7 +312,7 @@ class Assistant:
 
         if self._counting:
             self._counting.cancel()
-        if self._agent and self._stock.live:
+        if self._agent and self._upkeep.live:
             self._counting = self._background.spawn(count(self._agent))
 
     def _learn(self, tool_id: str, kind: Kind, arguments: Arguments | None = None) -> bool:
@@ -321,7 +321,7 @@ class Assistant:
         except PegboardError as error:
             self._emit(Notice(error.message, error.hint))
             return False
-        self._stock.index()
+        self._upkeep.index()
         return True
 
     def _open_chat(self) -> Chat:

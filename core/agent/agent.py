@@ -8,12 +8,12 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.compaction import compact, is_crowded
 from pegboard.core.agent.planner import Planner, Request, Style
 from pegboard.core.agent.read_ahead import Reader
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.agent.turn import Turn
 from pegboard.core.engine.conversation import Engine
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit
 from pegboard.core.messages import Reply
+from pegboard.core.runtime.toolbox import Toolbox
 
 SECONDS_BEFORE_SAVING = 2.0
 

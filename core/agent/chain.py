@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat, turns_of
 from pegboard.core.agent.evidence import Evidence, stem
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.manifests.selection import holds
 from pegboard.core.messages import Call, Result
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.retrieval.words import keywords, spell_out
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Outcome, Tool
 
 LASTING_TURNS = 5

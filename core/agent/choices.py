@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.evidence import Evidence, stem, words_of
-from pegboard.core.agent.feeds import Fed, Value, needs
 from pegboard.core.agent.period import Period, period_in
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.events import ChoicesLoaded
 from pegboard.core.messages import Result
+from pegboard.core.runtime.feeds import Fed, Value, needs
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Arguments, Schema, Tool
 
 FEW = 6  # more values than this are narrowed to those that the request speaks of

@@ -9,11 +9,11 @@ import numpy as np
 from msgspec import Struct
 
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.chats.store import Passage, text_of
 from pegboard.core.messages import Reply, User
 from pegboard.core.retrieval.embedder import Embedder, Floats
 from pegboard.core.retrieval.words import keywords
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import one_line
 
 RELEVANT = 0.42  # of the way from an unrelated sentence to the request itself

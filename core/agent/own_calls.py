@@ -4,14 +4,15 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from pegboard.core.agent.definitions import opener_of
 from pegboard.core.agent.fitting import page
-from pegboard.core.agent.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH, opener_of
 from pegboard.core.agent.period import period_in
 from pegboard.core.agent.planner import ANSWER, Plan, Planner, Request, Step, shown
 from pegboard.core.catalogue.tree import branches, is_under
 from pegboard.core.events import Emit, ToolsAdded
 from pegboard.core.messages import Call, Result
 from pegboard.core.retrieval.ranking import Ranking
+from pegboard.core.runtime.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH
 
 _AGREEING_HITS = 5
 

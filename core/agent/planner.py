@@ -11,20 +11,21 @@ from typing import Literal
 from msgspec import Struct
 
 from pegboard.core.agent import cues
-from pegboard.core.agent.calls import ATTACHED
 from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import Choices, without
 from pegboard.core.agent.definer import Definer
+from pegboard.core.agent.definitions import definition_of, opener_of
 from pegboard.core.agent.grounding import for_filling
 from pegboard.core.agent.memory import Memory
-from pegboard.core.agent.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH, definition_of, opener_of
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.tree import branches
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.events import OfferedTool
 from pegboard.core.messages import Call, Definition, Reply, Result, System, User
 from pegboard.core.retrieval.ranking import Hit, Ranking, Verdict
+from pegboard.core.runtime.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH
+from pegboard.core.runtime.runner import ATTACHED
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments, Tool
 

@@ -14,7 +14,6 @@ from pegboard.core.agent.chat import turns_of
 from pegboard.core.agent.choices import without
 from pegboard.core.agent.compaction import compact, is_full
 from pegboard.core.agent.grounding import Sources, ground, question
-from pegboard.core.agent.own_tools import PLUGIN
 from pegboard.core.agent.planner import ANSWER, Plan, Planner, Request, Step
 from pegboard.core.agent.sub_agent import delegate
 from pegboard.core.chats.store import text_of
@@ -23,6 +22,7 @@ from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, Event, Notice, Text, ToolsOffered, TurnEnd
 from pegboard.core.messages import Call, Definition, Reply, Result, User
 from pegboard.core.retrieval.words import STOP_WORDS, keywords, spell_out
+from pegboard.core.runtime.own_tools import PLUGIN
 
 EVIDENCE_MESSAGES = 12
 GIVEN_CHARS = 2000

@@ -10,7 +10,6 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.fitting import reply_reserve
 from pegboard.core.agent.planner import Plan, Planner, Request, Style, shown
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.evaluation.rig import BriefEngine
 from pegboard.core.events import Emit
@@ -18,6 +17,7 @@ from pegboard.core.formats.frame import frame_of
 from pegboard.core.formats.prompt import PromptWriter
 from pegboard.core.messages import Definition, System, User
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Tool
 
 Menu = Callable[[str, Sequence[Said]], Awaitable[Sequence[Tool]]]

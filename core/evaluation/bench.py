@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.planner import Request, Style
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Settings
 from pegboard.core.errors import PegboardError
@@ -22,6 +21,7 @@ from pegboard.core.evaluation.suite import Case, Suite, opening_cases
 from pegboard.core.events import Emit, Event, Progress, Prompt, ToolsOffered, TurnEnd
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.retrieval.ranking import Said
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Tool
 
 TURNS = 8

@@ -12,10 +12,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
-from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.planner import Request, Style
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Folders
@@ -26,6 +24,8 @@ from pegboard.core.evaluation.tasks import Task, Tasks
 from pegboard.core.evaluation.up_front import up_front_agent
 from pegboard.core.events import Emit, Event, Progress, Prompt, ToolCall, ToolResult
 from pegboard.core.models.choice import ChatModel
+from pegboard.core.runtime.runner import ToolRunner
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Answer, Approval
 
 CONTEXT = 8192  # room for every tool

@@ -9,12 +9,12 @@ from contextlib import suppress
 import msgspec
 import numpy as np
 
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.config import Config
 from pegboard.core.events import Emit, Progress
 from pegboard.core.files import write_atomically
 from pegboard.core.retrieval.embedder import Embedder, Floats
 from pegboard.core.retrieval.words import spell_out
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Tool
 

@@ -8,9 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.calls import Supplies
 from pegboard.core.agent.planner import CALL_TOKENS
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.config import Config
 from pegboard.core.engine import protocol
 from pegboard.core.engine.local import LocalEngine
@@ -20,6 +18,8 @@ from pegboard.core.events import Emit, Event, Text
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.models.registry import Profile
 from pegboard.core.retrieval.ranking import Ranking, Said
+from pegboard.core.runtime.runner import Supplies
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Arguments, Example, Outcome, Tool
 
 SEED = 0

@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.planner import Request, Style
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Settings
 from pegboard.core.engine.conversation import Expectation
@@ -25,6 +24,7 @@ from pegboard.core.evaluation.suite import Suite
 from pegboard.core.events import Emit, Event, Progress, ToolCall, TurnEnd
 from pegboard.core.messages import System, User
 from pegboard.core.models.choice import ChatModel
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Tool
 
 Mode = Literal["native", "guided"]

@@ -11,7 +11,6 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
@@ -21,6 +20,7 @@ from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.document import entries_by_name, entries_of, read_openapi
 from pegboard.core.manifests.openapi.references import References, table
 from pegboard.core.retrieval.ranking import Said
+from pegboard.core.runtime.runner import ToolRunner
 from pegboard.core.tools import Example, Schema, Tool
 
 PLUGIN = "suite"

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.own_tools import PLUGIN, SEARCH
 from pegboard.core.agent.planner import Request, Style
 from pegboard.core.agent.turn import Turn
 from pegboard.core.chats.store import ChatStore, Context
@@ -27,6 +26,7 @@ from pegboard.core.manifests.schemas import argument_fault
 from pegboard.core.messages import Reply, User
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.retrieval.ranking import Said
+from pegboard.core.runtime.own_tools import PLUGIN, SEARCH
 from pegboard.core.tools import Tool
 
 _PLAIN_MENUS = ("fit", "top5")

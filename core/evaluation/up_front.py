@@ -8,12 +8,12 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import Choices
-from pegboard.core.agent.own_tools import definition_of
+from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.planner import Plan, Planner, Request, Step, Style
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.events import Emit
 from pegboard.core.messages import Definition, Result, System, User
 from pegboard.core.retrieval.ranker import NOTHING
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Arguments, Outcome, Tool
 
 _STYLE = Style("native", search=False)

@@ -7,7 +7,7 @@ from itertools import islice
 import msgspec
 from msgspec import Struct
 
-from pegboard.core.agent.own_tools import definition_of
+from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.planner import MAX_PARALLEL_CALLS, SYSTEM
 from pegboard.core.config import Config
 from pegboard.core.engine.conversation import Expectation

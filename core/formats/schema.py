@@ -1,7 +1,6 @@
 """Reducing any JSON Schema to the small subset that prompts and grammars use.
 
-The result may admit more than the original does, and less only of dates.
-Calls are always checked against the original.
+The result may admit more than the original does. Calls are always checked against the original.
 """
 
 import json
@@ -28,8 +27,6 @@ _BOUNDS = {
     "array": ("minItems", "maxItems"),
 }
 _LONGEST_BOUND = 200  # longer counted repetitions make a grammar slow to compile
-_DATE_LAYOUT = re.compile(r"\b(?:YYYY|MM|DD)(?:[-/.](?:YYYY|MM|DD)){2}(?:[ T]HH:MM(?::SS)?)?", re.IGNORECASE)
-
 
 _ASSERTION = re.compile(  # or else what hides one: an escape, a class
     r"(\\[bB]|\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^\\\[()])*\))|\\.|\[(?:\\.|[^\]\\])*\]"
@@ -73,6 +70,18 @@ def without_notes(schema: Schema) -> Schema:
     if "anyOf" in schema:
         bare["anyOf"] = [without_notes(inner) for inner in schema["anyOf"]]
     return bare
+
+
+def without_null(schema: Schema) -> Schema:
+    """Of a simplified schema, wherever null is one option among others."""
+    result = dict(schema)
+    if "properties" in schema:
+        result["properties"] = {name: without_null(inner) for name, inner in schema["properties"].items()}
+    if "items" in schema:
+        result["items"] = without_null(schema["items"])
+    if options := [without_null(each) for each in result.pop("anyOf", ()) if each.get("type") != "null"]:
+        return (options[0] if len(options) == 1 else {"anyOf": options}) | result
+    return result
 
 
 def closed(schema: Schema) -> Schema:
@@ -140,9 +149,10 @@ class _Reducer:
             options = [self._typed(variant, "object", depth) for variant in self._variants(schema)]
         else:
             options = [self._typed(schema, kind, depth) for kind in kinds]
-        options = [option for option in options if option.get("type") != "null"] or options
         if len(options) == 1:
             return options[0] | notes
+        if len(others := [option for option in options if option.get("type") != "null"]) == 1:
+            notes = {key: others[0][key] for key in _NOTES if key in others[0]} | notes
         return ({"anyOf": options} if options and all(options) else {}) | notes
 
     def _variants(self, schema: Schema) -> list[Schema]:
@@ -189,8 +199,6 @@ class _Reducer:
             for key in _BOUNDS.get(kind, ())
             if key in schema and not (key.startswith("max") and key != "maximum" and _is_long(schema[key]))
         }
-        if kind == "string" and not bounds:
-            bounds = _described_date(str(schema.get("description")))
         # llguidance has no \b and no lookaround. With no ^, the rest would keep a wrong text from ending.
         if isinstance(pattern := bounds.get("pattern"), str) and pattern.startswith("^"):
             bounds["pattern"] = _ASSERTION.sub(lambda found: "" if found[1] else found[0], pattern)
@@ -222,15 +230,6 @@ def _items(schema: Schema) -> Any:
     if not _list(first):
         return rest
     return {"anyOf": _list(first) + ([] if schema.get("maxItems") == len(_list(first)) else [rest])}
-
-
-def _described_date(description: str) -> Schema:
-    """A value that starts with a digit keeps to the one layout of a date that its description gives."""
-    layouts = set(_DATE_LAYOUT.findall(description))
-    if len(layouts) != 1 or re.search(r"\bor\b", description):
-        return {}
-    digits = re.sub("(?i)[ymdhs]", "[0-9]", layouts.pop()).replace(".", "[.]")
-    return {"pattern": f"^(?:{digits}|[^0-9])"}
 
 
 def _compiles(schema: Schema) -> bool:

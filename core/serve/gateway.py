@@ -13,12 +13,12 @@ from mcp.server import Server, ServerRequestContext
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from msgspec import Struct
 
-from pegboard.core.agent.calls import Supplies
 from pegboard.core.errors import PegboardError
 from pegboard.core.manifests.documents import check_depth
 from pegboard.core.manifests.keys import suggest
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.selection import holds
+from pegboard.core.runtime.runner import Supplies
 from pegboard.core.serve.questions import Answers, UnansweredError, answering
 from pegboard.core.serve.service import Service
 from pegboard.core.serve.sign_on import Caller

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from pegboard.core.agent.servers import SERVERS_QUESTION
-from pegboard.core.agent.trust import RefusalError
 from pegboard.core.operations import Operation
+from pegboard.core.runtime.servers import SERVERS_QUESTION
+from pegboard.core.runtime.trust import RefusalError
 from pegboard.core.text import one_line, printable
 from pegboard.core.tools import Answer, Approval, Http, Served, Tool
 

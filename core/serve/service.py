@@ -9,16 +9,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.approvals import Approvals
-from pegboard.core.agent.background import Background
-from pegboard.core.agent.calls import ToolRunner
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit, Event, Progress
 from pegboard.core.manifests.scripts import current_digest
 from pegboard.core.retrieval.ranking import Ranking
+from pegboard.core.runtime.approvals import Approvals
+from pegboard.core.runtime.background import Background
+from pegboard.core.runtime.runner import ToolRunner
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.serve.errors import RequestError
 from pegboard.core.serve.policy import admitted, check_lists
 from pegboard.core.serve.questions import approver

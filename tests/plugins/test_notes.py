@@ -6,10 +6,10 @@ import sys
 import pytest
 
 from pegboard.core import kit
-from pegboard.core.agent.toolbox import installed_tools
 from pegboard.core.config import Config
 from pegboard.core.models.choice import embedding_model
 from pegboard.core.retrieval.embedder import Embedder
+from pegboard.core.runtime.toolbox import installed_tools
 from pegboard.plugins.notes import index, notes, ranking, shelf
 from support.plugins import write_files, write_settings
 from support.toolbox import calling

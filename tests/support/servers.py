@@ -11,9 +11,9 @@ from pathlib import Path
 
 import uvicorn
 
-from pegboard.core.agent.calls import ToolRunner
-from pegboard.core.agent.desk import PluginDesk
 from pegboard.core.config import Config
+from pegboard.core.runtime.management import PluginManager
+from pegboard.core.runtime.runner import ToolRunner
 from support.chat import Events
 from support.toolbox import scanned
 
@@ -59,7 +59,7 @@ class Served:
         self.catalogue = scanned(folder)
         config = Config.load(plugins=(folder,), **{"yes": not approver} | options)
         self.runner = ToolRunner(config, self.catalogue, approver, self.events.append)
-        self.desk = PluginDesk(self.catalogue, self.runner)
+        self.desk = PluginManager(self.catalogue, self.runner)
 
     async def call(self, tool_id, /, **arguments):
         return await self.runner.run(self.catalogue.tools[tool_id], arguments)

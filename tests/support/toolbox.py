@@ -8,9 +8,9 @@ from contextlib import asynccontextmanager
 
 import psutil
 
-from pegboard.core.agent.calls import ToolRunner
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
+from pegboard.core.runtime.runner import ToolRunner
 
 SHOW_ARGV = [sys.executable, "-c", "import json, sys; print(json.dumps(sys.argv[1:]))"]
 

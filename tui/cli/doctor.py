@@ -7,8 +7,8 @@ import click
 import msgspec
 
 from pegboard.core.config import Config, Folders, Settings
+from pegboard.core.doctor.finding import Finding, fault
 from pegboard.core.errors import ConfigError
-from pegboard.core.evaluation.doctor.finding import Finding, fault
 from pegboard.core.text import counted
 from pegboard.tui.cli import options
 from pegboard.tui.cli.output import show
@@ -30,7 +30,7 @@ def doctor(self_test: bool, apply: bool, as_json: bool, **shared: Any) -> None:
 
     It downloads nothing and runs no tool. The exit status is 1 if there is a fault.
     """
-    from pegboard.core.evaluation.doctor.examination import NEEDED_FOR_SELF_TEST, examine, run_self_test
+    from pegboard.core.doctor.examination import NEEDED_FOR_SELF_TEST, examine, run_self_test
 
     if apply and not self_test:
         raise click.UsageError("--apply needs the self-test.")

@@ -13,7 +13,7 @@ from pegboard.tui.cli.output import report, show
 from pegboard.tui.cli.session import run_with_events, running
 
 if TYPE_CHECKING:
-    from pegboard.core.agent.desk import PluginDesk
+    from pegboard.core.runtime.management import PluginManager
 
 
 @click.command()
@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 @with_config("plugins")
 def rule(config: Config, kind: str, target: str) -> None:
     """Set the rule for a plugin or a tool, in which * matches any text."""
-    from pegboard.core.agent.rules import RULES
+    from pegboard.core.runtime.rules import RULES
 
     if not target.strip():
         raise click.UsageError("Name a plugin or a tool.")
 
-    async def set_rule(desk: "PluginDesk") -> None:
+    async def set_rule(desk: "PluginManager") -> None:
         await desk.set_rule(target, next((each for each in RULES if each == kind), None))
         if kind != "none" and not desk.is_named_by(target):
             report(f"No plugin or tool is called {target} at present.", "`pegboard plugins list` shows them.")
@@ -65,17 +65,17 @@ def logout(config: Config, name: str) -> None:
 def log(config: Config, name: str) -> None:
     """Show what an MCP server wrote when it last ran."""
 
-    async def print_log(desk: "PluginDesk") -> None:
+    async def print_log(desk: "PluginManager") -> None:
         show(desk.log(desk.named(name)).rstrip() or f"{name} has no log.")
 
     _at_desk(config, print_log)
 
 
-def _at_desk(config: Config, work: "Callable[[PluginDesk], Awaitable[None]]") -> None:
-    from pegboard.core.agent.desk import PluginDesk
+def _at_desk(config: Config, work: "Callable[[PluginManager], Awaitable[None]]") -> None:
+    from pegboard.core.runtime.management import PluginManager
 
     async def run(emit: Emit) -> None:
         async with running(config, emit) as (catalogue, runner):
-            await work(PluginDesk(catalogue, runner))
+            await work(PluginManager(catalogue, runner))
 
     run_with_events(run)

@@ -25,7 +25,7 @@ def plugins(config: Config) -> None:
 @with_config("plugins", "yes", "offline")
 def list_tools(config: Config, as_json: bool) -> None:
     """Show every tool, every problem, and where your plugins go."""
-    from pegboard.core.agent.rules import rule_for
+    from pegboard.core.runtime.rules import rule_for
 
     catalogue = listed_catalogue(config)
     summary, settings = catalogue.summary(), catalogue.settings_file.settings

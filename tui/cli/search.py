@@ -16,9 +16,9 @@ from pegboard.tui.cli.output import report, show, show_json
 from pegboard.tui.cli.session import run_with_events
 
 if TYPE_CHECKING:
-    from pegboard.core.agent.toolbox import Toolbox
     from pegboard.core.events import Emit
     from pegboard.core.retrieval.ranking import Hit
+    from pegboard.core.runtime.toolbox import Toolbox
 
 SHOWN = 10
 _VERDICTS = {
@@ -52,7 +52,7 @@ def search(config: Config, words: tuple[str, ...], jsonl: bool) -> None:
         raise click.UsageError("Give either TEXT or --jsonl.")
 
     async def run(emit: "Emit") -> bool:
-        from pegboard.core.agent.toolbox import installed_tools
+        from pegboard.core.runtime.toolbox import installed_tools
         from pegboard.tui.cli.approve import terminal_approver
 
         async with installed_tools(config, emit, terminal_approver()) as toolbox:

@@ -11,8 +11,8 @@ from pegboard.tui.cli.output import report_problems
 from pegboard.tui.cli.progress import ProgressBars
 
 if TYPE_CHECKING:
-    from pegboard.core.agent.calls import ToolRunner
     from pegboard.core.catalogue.catalogue import Catalogue
+    from pegboard.core.runtime.runner import ToolRunner
 
 Result = TypeVar("Result")
 
@@ -45,7 +45,7 @@ def scanned(config: Config) -> "Catalogue":
 @asynccontextmanager
 async def running(config: Config, emit: Emit) -> "AsyncIterator[tuple[Catalogue, ToolRunner]]":
     """The catalogue and a runner that asks on the terminal."""
-    from pegboard.core.agent.calls import ToolRunner
+    from pegboard.core.runtime.runner import ToolRunner
     from pegboard.tui.cli.approve import terminal_approver
 
     catalogue = scanned(config)
@@ -60,7 +60,7 @@ def listed_catalogue(config: Config, wanted: Callable[[Plugin], bool] | None = N
         return catalogue
     import asyncio
 
-    from pegboard.core.agent.calls import ToolRunner
+    from pegboard.core.runtime.runner import ToolRunner
     from pegboard.tui.cli.approve import terminal_approver
 
     async def list_them() -> None:

@@ -12,9 +12,9 @@ from textual.screen import Screen
 from textual.widgets import Footer, Input, Static, Tree
 
 from pegboard.core import events
-from pegboard.core.agent.desk import PluginDesk
-from pegboard.core.agent.rules import Rule
 from pegboard.core.errors import PegboardError
+from pegboard.core.runtime.management import PluginManager
+from pegboard.core.runtime.rules import Rule
 from pegboard.core.text import printable
 from pegboard.core.tools import Plugin, Tool
 from pegboard.tui.cli.browser import open_in_browser
@@ -40,7 +40,7 @@ class PluginsScreen(Screen[None]):
         Binding("down", "browse", show=False),
     ]
 
-    def __init__(self, desk: PluginDesk) -> None:
+    def __init__(self, desk: PluginManager) -> None:
         super().__init__()
         self._desk = desk
         self.search = Input(placeholder="Search the tools", compact=True)

@@ -10,8 +10,8 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Select, Static
 
-from pegboard.core.agent.desk import PluginDesk
-from pegboard.core.formats.schema import simplify
+from pegboard.core.formats.schema import simplify, without_null
+from pegboard.core.runtime.management import PluginManager
 from pegboard.core.text import one_line, printable
 from pegboard.core.tools import Arguments, Schema, Tool
 from pegboard.tui.display import MUTED, clipped, literal
@@ -25,11 +25,11 @@ class ToolForm(ModalScreen[None]):
     AUTO_FOCUS = "Input, Select, Button"
     BINDINGS = [Binding("escape", "dismiss", "close")]
 
-    def __init__(self, tool: Tool, desk: PluginDesk) -> None:
+    def __init__(self, tool: Tool, desk: PluginManager) -> None:
         super().__init__()
         self._tool = tool
         self._desk = desk
-        self._schema = simplify(tool.parameters)
+        self._schema = without_null(simplify(tool.parameters))
         schemas = list(self._schema["properties"].items())[:_MOST_FIELDS]
         self.fields = {name: _field(schema) for name, schema in schemas}
         self.verdict = Static(classes="verdict")

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from textual.content import Content
 
-from pegboard.core.agent.desk import PluginDesk
-from pegboard.core.agent.trust import runs_of
 from pegboard.core.mcp.secrets import describe_server
+from pegboard.core.runtime.management import PluginManager
+from pegboard.core.runtime.trust import runs_of
 from pegboard.core.tools import Plugin, Problem, Tool
 from pegboard.tui.display import FAINT, MUTED, clipped, counted, literal, stacked
 
@@ -29,7 +29,7 @@ def problem_facts(problem: Problem) -> Content:
     return stacked(literal(problem.message, "$text-error"), literal(problem.hint), _fact("File", place))
 
 
-def plugin_facts(plugin: Plugin, desk: PluginDesk) -> Content:
+def plugin_facts(plugin: Plugin, desk: PluginManager) -> Content:
     lines = [clipped(plugin.name, "bold $text-primary"), clipped(plugin.description, MUTED, 600)]
     if not desk.is_on(plugin.name):
         lines.append(_fact("State", "Off. Space switches it on."))
@@ -49,7 +49,7 @@ def plugin_facts(plugin: Plugin, desk: PluginDesk) -> Content:
     return stacked(*filter(None, lines))
 
 
-def tool_facts(tool: Tool, desk: PluginDesk) -> Content:
+def tool_facts(tool: Tool, desk: PluginManager) -> Content:
     return stacked(
         clipped(tool.id, "bold $text-primary"),
         clipped(tool.description, MUTED, 1200),

@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from pegboard.core.agent.desk import PluginDesk
+from pegboard.core.runtime.management import PluginManager
 from pegboard.core.text import one_line, printable
 from pegboard.core.tools import Plugin, Problem, Tool
 
@@ -26,7 +26,7 @@ class Item(NamedTuple):
 
 
 class PluginTree(Tree[Item]):
-    def __init__(self, desk: PluginDesk) -> None:
+    def __init__(self, desk: PluginManager) -> None:
         super().__init__("")
         self.show_root, self.guide_depth = False, 2
         self._desk = desk

@@ -157,20 +157,3 @@ def test_a_malformed_schema_leaves_its_tool_and_the_others_callable(junk):
         matcher = reply_matcher(syntax, schemas)
         assert admits(matcher, written(syntax, "word"))
         assert admits(matcher, "".join(syntax.write_all([("odd", {})])))
-
-
-@every_syntax
-@pytest.mark.parametrize(
-    ("description", "value", "admitted"),
-    [
-        ("As YYYY-MM-DD.", "2031-01-02", True),
-        ("As YYYY-MM-DD.", "2031-1-2", False),
-        ("As YYYY-MM-DD.", "tomorrow", True),
-        ("As dd.mm.yyyy HH:MM", "02.01.2031", False),
-        ("As YYYY-MM-DD, or a Unix time.", "1925078400", True),
-    ],
-)
-def test_a_date_keeps_to_the_layout_that_its_description_gives(syntax, description, value, admitted):
-    schema = simplify(holding({"type": "string", "description": description}))
-    written = "".join(syntax.write_all([("book", {"v": value})]))
-    assert admits(reply_matcher(syntax, {"book": schema}), written) is admitted

@@ -2,7 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pegboard.core.agent.approvals import Approvals
+from pegboard.core.runtime.approvals import Approvals
 from support.toolbox import call_once, calling, entry, write_plugin
 
 

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.rules import rule_for
-from pegboard.core.agent.trust import RefusalError, Trust, runs_of
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.catalogue.listing_cache import SLOW_MINUTES
 from pegboard.core.config import Config
@@ -21,6 +19,8 @@ from pegboard.core.manifests.listings import Listing
 from pegboard.core.manifests.servers import unset_variables
 from pegboard.core.mcp.connection import Connection
 from pegboard.core.mcp.log import log_path
+from pegboard.core.runtime.rules import rule_for
+from pegboard.core.runtime.trust import RefusalError, Trust, runs_of
 from pegboard.core.tools import Approval, Plugin, Tool
 
 SERVERS_QUESTION = "Its server asks you to confirm this."

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.approvals import Approvals, Grant
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.executors.executor import describe
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.manifests.scripts import current_digest
 from pegboard.core.mcp.secrets import describe_server
+from pegboard.core.runtime.approvals import Approvals, Grant
 from pegboard.core.tools import Answer, Approval, Approver, Arguments, Plugin, Served, Tool
 
 _MOST_RUNS_SHOWN = 200

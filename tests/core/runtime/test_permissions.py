@@ -2,11 +2,11 @@
 
 import pytest
 
-from pegboard.core.agent.calls import Supplies
-from pegboard.core.agent.rules import rule_for
 from pegboard.core.config import Settings
 from pegboard.core.errors import ConfigError
 from pegboard.core.events import Notice, ToolResult, ToolsOffered
+from pegboard.core.runtime.rules import rule_for
+from pegboard.core.runtime.runner import Supplies
 from support.chat import TOOLS, chatting, write_everyday
 from support.plugins import write_settings
 from support.scripted import call, script_the_model

@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core.config import Folders
-from pegboard.core.evaluation.doctor.finding import Finding
+from pegboard.core.doctor.finding import Finding
 from pegboard.core.models.sizes import size_text
 from pegboard.core.text import one_line
 
@@ -42,7 +42,7 @@ class Build(Struct, frozen=True):
 
 
 def check_build() -> Iterator[Finding]:
-    command = [sys.executable, "-P", "-m", "pegboard.core.evaluation.doctor.probe"]
+    command = [sys.executable, "-P", "-m", "pegboard.core.doctor.probe"]
     try:
         probe = subprocess.run(command, capture_output=True, timeout=_PROBE_SECONDS, stdin=subprocess.DEVNULL)
         build = msgspec.json.decode(probe.stdout.strip().rpartition(b"\n")[2], type=Build)

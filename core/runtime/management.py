@@ -4,20 +4,20 @@ import asyncio
 import re
 from collections.abc import Awaitable, Callable, Mapping
 
-from pegboard.core.agent.calls import ToolRunner
-from pegboard.core.agent.rules import RULES, Rule, rule_for
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Settings
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import ServerChanged
 from pegboard.core.manifests.keys import suggest
+from pegboard.core.runtime.rules import RULES, Rule, rule_for
+from pegboard.core.runtime.runner import ToolRunner
 from pegboard.core.tools import Arguments, Outcome, Plugin, Problem, Tool
 
 THINGS_TO_TRY = 3
 _NAMES_FILE = re.compile(r"\w\.[a-z]{2}")
 
 
-class PluginDesk:
+class PluginManager:
     def __init__(self, catalogue: Catalogue, runner: ToolRunner) -> None:
         self._catalogue = catalogue
         self._runner = runner

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from pegboard.core.config import Config
+from pegboard.core.doctor import machine, stored
+from pegboard.core.doctor.finding import Finding, fault
 from pegboard.core.engine.remote.served import ServedModel, served_model
 from pegboard.core.errors import PegboardError
 from pegboard.core.evaluation import advice
-from pegboard.core.evaluation.doctor import machine, stored
-from pegboard.core.evaluation.doctor.finding import Finding, fault
 from pegboard.core.evaluation.self_test import SelfTest, self_test
 from pegboard.core.events import Emit
 from pegboard.core.models.choice import chat_model

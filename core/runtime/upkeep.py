@@ -4,17 +4,17 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from pegboard.core.agent.background import Background
-from pegboard.core.agent.feeds import FRESH_SECONDS
-from pegboard.core.agent.servers import Servers
-from pegboard.core.agent.toolbox import Toolbox
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.events import Emit
+from pegboard.core.runtime.background import Background
+from pegboard.core.runtime.feeds import FRESH_SECONDS
+from pegboard.core.runtime.servers import Servers
+from pegboard.core.runtime.toolbox import Toolbox
 
 _SECONDS_FOR_INDEX = 2.0  # a live turn waits this long for new tools, then uses what is indexed
 
 
-class Stock:
+class Upkeep:
     def __init__(
         self,
         catalogue: Catalogue,

@@ -7,8 +7,8 @@ from pathlib import Path
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.catalogue.checking import checked
 from pegboard.core.config import Config
+from pegboard.core.doctor.finding import Finding
 from pegboard.core.engine.remote.served import served_model
-from pegboard.core.evaluation.doctor.finding import Finding
 from pegboard.core.formats.families import syntax_named
 from pegboard.core.models import choice, shelf, sizes
 from pegboard.core.models.registry import USUAL_TOKEN_KILOBYTES, ChatEntry

@@ -1,12 +1,5 @@
-"""The tools that the agent runs itself."""
+"""The tools that every chat has, which the agent answers itself."""
 
-from collections.abc import Sequence
-
-from msgspec.structs import replace
-
-from pegboard.core.formats.schema import simplify
-from pegboard.core.messages import Definition
-from pegboard.core.text import one_line
 from pegboard.core.tools import Tool
 
 PLUGIN = "pegboard"
@@ -52,17 +45,3 @@ RECALL = Tool(
     effect="read",
 )
 OWN_TOOLS = {tool.id: tool for tool in (SEARCH, OPEN, READ_MORE, RECALL)}
-
-
-def definition_of(tool: Tool, alias: str | None = None) -> Definition:
-    description = one_line(tool.description, 1000)
-    return Definition(tool.plugin, tool.name, alias or tool.name, description, simplify(tool.parameters))
-
-
-def opener_of(branches: Sequence[str]) -> Definition:
-    """`open_tools`, for these branches of the tree."""
-    properties = OPEN.parameters["properties"]
-    kinds = properties["kinds"] | {"items": {"enum": list(branches)}}
-    return definition_of(
-        replace(OPEN, parameters=OPEN.parameters | {"properties": properties | {"kinds": kinds}})
-    )

@@ -10,10 +10,6 @@ from typing import Protocol
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.calls import Supplies, ToolRunner
-from pegboard.core.agent.feeds import Feeds
-from pegboard.core.agent.likeness import Likeness
-from pegboard.core.agent.own_tools import OWN_TOOLS
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
@@ -24,6 +20,10 @@ from pegboard.core.retrieval.lessons import Lesson
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said
 from pegboard.core.retrieval.retriever import Retriever
 from pegboard.core.retrieval.words import keywords
+from pegboard.core.runtime.feeds import Feeds
+from pegboard.core.runtime.likeness import Likeness
+from pegboard.core.runtime.own_tools import OWN_TOOLS
+from pegboard.core.runtime.runner import Supplies, ToolRunner
 from pegboard.core.tools import Approver, Arguments, Example, Outcome, Tool
 
 MAX_TERMS = 40

@@ -6,10 +6,6 @@ from collections.abc import Awaitable, Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pegboard.core.agent.approvals import Approvals, Grant
-from pegboard.core.agent.rules import Rule, rule_for
-from pegboard.core.agent.servers import Servers
-from pegboard.core.agent.trust import RefusalError, Trust, changed_tools, runs_of
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.config import Config
 from pegboard.core.egress.reach import is_local
@@ -18,6 +14,10 @@ from pegboard.core.events import Emit
 from pegboard.core.executors.executor import ELSEWHERE, Executor, destinations
 from pegboard.core.manifests.scripts import file_beside
 from pegboard.core.manifests.selection import selected_text
+from pegboard.core.runtime.approvals import Approvals, Grant
+from pegboard.core.runtime.rules import Rule, rule_for
+from pegboard.core.runtime.servers import Servers
+from pegboard.core.runtime.trust import RefusalError, Trust, changed_tools, runs_of
 from pegboard.core.text import well_formed
 from pegboard.core.tools import (
     Answer,

@@ -1,0 +1,25 @@
+"""A tool as a model is shown it."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from pegboard.core.formats.schema import simplify
+from pegboard.core.messages import Definition
+from pegboard.core.runtime.own_tools import OPEN
+from pegboard.core.text import one_line
+from pegboard.core.tools import Tool
+
+
+def definition_of(tool: Tool, alias: str | None = None) -> Definition:
+    description = one_line(tool.description, 1000)
+    return Definition(tool.plugin, tool.name, alias or tool.name, description, simplify(tool.parameters))
+
+
+def opener_of(branches: Sequence[str]) -> Definition:
+    """`open_tools`, for these branches of the tree."""
+    properties = OPEN.parameters["properties"]
+    kinds = properties["kinds"] | {"items": {"enum": list(branches)}}
+    return definition_of(
+        replace(OPEN, parameters=OPEN.parameters | {"properties": properties | {"kinds": kinds}})
+    )

@@ -1,0 +1,1 @@
+"""Finding and running tools, with no model: permissions, MCP servers and the upkeep of the index."""
