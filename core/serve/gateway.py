@@ -17,8 +17,8 @@ from pegboard.core.errors import PegboardError
 from pegboard.core.manifests.documents import check_depth
 from pegboard.core.manifests.keys import suggest
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.selection import holds
 from pegboard.core.runtime.runner import Supplies
+from pegboard.core.runtime.unlocks import unlocked_by
 from pegboard.core.serve.questions import Answers, UnansweredError, answering
 from pegboard.core.serve.service import Service
 from pegboard.core.serve.sign_on import Caller
@@ -154,12 +154,7 @@ class Gateway:
 
     def _finish(self, tool: Tool, outcome: Outcome, visit: _Visit) -> types.CallToolResult:
         visit.held.update(outcome.sources, [tool.plugin] if outcome.ok else [])
-        data = outcome.content if outcome.data is None else outcome.data
-        names = [
-            each.tool for each in tool.unlocks if outcome.ok and (not each.when or holds(each.when, data))
-        ]
-        found = (tool.find(name, self._service.catalogue.tools) for name in names)
-        unlocked = [each for each in found if each and self._is_offered(each)]
+        unlocked = list(filter(self._is_offered, unlocked_by(tool, outcome, self._service.catalogue.tools)))
         visit.unlocked.update(each.id for each in unlocked)
         text = self._service.without_paths(outcome.content, is_data=outcome.ok)
         result = _result(text, ok=outcome.ok, structure=outcome.data)

@@ -8,7 +8,16 @@ import msgspec
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
-from pegboard.core.events import Error, Event, Notice, ToolCall, ToolProgress, ToolResult
+from pegboard.core.events import (
+    Error,
+    Event,
+    Notice,
+    OfferedTool,
+    ToolCall,
+    ToolProgress,
+    ToolResult,
+    ToolsAdded,
+)
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments, Plugin, Tool
 from pegboard.tui.cli.options import json_option, with_config
@@ -47,6 +56,8 @@ def _parse(text: str) -> Arguments:
 
 
 async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: bool) -> bool:
+    from pegboard.core.runtime.unlocks import unlocked_by
+
     def emit(event: Event) -> None:
         if isinstance(event, Notice):
             report(event.message, event.hint)
@@ -67,6 +78,12 @@ async def _call(config: Config, tool_id: str, arguments: Arguments, as_json: boo
                 tool.plugin, tool.name, outcome.ok, outcome.content, time.monotonic() - started
             )
             show_json(msgspec.structs.replace(result, summary=outcome.summary, display=outcome.display))
+            if added := [  # with no request to match, they have no score
+                OfferedTool(each.plugin, each.name, 0.0, "unlocked", each.group)
+                for each in unlocked_by(tool, outcome, catalogue.tools)
+                if not runner.is_denied(each)
+            ]:
+                show_json(ToolsAdded(added, "unlock"))
         elif outcome.ok:
             show(outcome.display or outcome.summary or outcome.content)
         if not outcome.ok:

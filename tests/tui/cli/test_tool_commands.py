@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from pegboard.core.config import Config
 from support.toolbox import entry, write_plugin
 
 AWKWARD = "see [/var/log] and [k=1, then [/ \x1b[31mred"
@@ -53,6 +54,25 @@ def test_a_refused_call_still_has_both_events(folder):
     )
     assert (result["type"], result["ok"], done.returncode) == ("tool_result", False, 1)
     assert "--yes" in result["content"]
+
+
+def test_what_a_result_unlocks_follows_it(tmp_path):
+    unlocks = ["next", "p.next", "barred", {"tool": "rare", "when": "@ == 'never'"}]
+    first = entry("first", takes="a", command=["test", "{a}", "=", "ok"], unlocks=unlocks)
+    others = [entry(name, command=["true"], hidden=True) for name in ("next", "barred", "rare")]
+    folder = write_plugin(tmp_path / "plugins", first, *others).parent
+    settings = Config().folders.settings
+    settings.parent.mkdir(parents=True, exist_ok=True)
+    settings.write_text('deny = ["p.barred"]')
+
+    def events(value):
+        done = run(folder, "call", "p.first", "--args", json.dumps({"a": value}), "--json", "--yes")
+        return list(map(json.loads, done.stdout.splitlines()))
+
+    _, result, added = events("ok")
+    assert (result["type"], added["type"], added["why"]) == ("tool_result", "tools_added", "unlock")
+    assert [(t["plugin"], t["name"], t["why"]) for t in added["tools"]] == [("p", "next", "unlocked")]
+    assert [event["type"] for event in events("fails")] == ["tool_call", "tool_result"]
 
 
 @pytest.mark.parametrize(("words", "hint"), [(["p.sya"], '"p.say"'), (["p.say", "--args", "[1]"], "--args")])
