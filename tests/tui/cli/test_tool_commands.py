@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from pegboard.core.config import Config
+from support.plugins import write_settings
 from support.toolbox import entry, write_plugin
 
 AWKWARD = "see [/var/log] and [k=1, then [/ \x1b[31mred"
@@ -56,14 +56,12 @@ def test_a_refused_call_still_has_both_events(folder):
     assert "--yes" in result["content"]
 
 
-def test_what_a_result_unlocks_follows_it(tmp_path):
+def test_what_a_result_unlocks_follows_it(tmp_path, home):
     unlocks = ["next", "p.next", "barred", {"tool": "rare", "when": "@ == 'never'"}]
     first = entry("first", takes="a", command=["test", "{a}", "=", "ok"], unlocks=unlocks)
     others = [entry(name, command=["true"], hidden=True) for name in ("next", "barred", "rare")]
     folder = write_plugin(tmp_path / "plugins", first, *others).parent
-    settings = Config().folders.settings
-    settings.parent.mkdir(parents=True, exist_ok=True)
-    settings.write_text('deny = ["p.barred"]')
+    write_settings(home, 'deny = ["p.barred"]')
 
     def events(value):
         done = run(folder, "call", "p.first", "--args", json.dumps({"a": value}), "--json", "--yes")
