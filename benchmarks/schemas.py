@@ -15,9 +15,9 @@ import click
 sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 
 from pegboard.core.formats.families import FAMILIES
-from pegboard.core.formats.schema import simplify
 from pegboard.core.manifests.manifest import read_manifest
-from pegboard.core.manifests.schemas import argument_fault, schema_fault
+from pegboard.core.schemas.subset import simplify
+from pegboard.core.schemas.validation import argument_fault, schema_fault
 from pegboard.core.text import one_line
 from pegboard.core.tools import Schema, Tool
 from support.grammars import random_walk, reply_matcher

@@ -12,12 +12,12 @@ from pegboard.core.agent.own_calls import OwnCalls
 from pegboard.core.agent.planner import ANSWER, CALL_PRIORS, MET_PRIOR, Plan, Planner, Request, Step, shown
 from pegboard.core.events import Emit, Notice, ToolCall, ToolResult, ToolsAdded
 from pegboard.core.executors.executor import parsed
-from pegboard.core.manifests.schemas import argument_fault
 from pegboard.core.messages import Call, Result
 from pegboard.core.retrieval.phrasing import clauses, tidy
 from pegboard.core.retrieval.ranking import Hit
 from pegboard.core.runtime.own_tools import PLUGIN, READ_MORE
 from pegboard.core.runtime.runner import Supplies
+from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Outcome, Tool
 

@@ -8,11 +8,11 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of
-from pegboard.core.formats.schema import simplify, without_notes
 from pegboard.core.messages import Definition
 from pegboard.core.retrieval.words import keywords
 from pegboard.core.runtime.own_tools import OWN_TOOLS
 from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.schemas.subset import simplify, without_notes
 from pegboard.core.tools import Example, Schema, Tool
 
 READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pegboard.core.formats.schema import simplify
 from pegboard.core.messages import Definition
 from pegboard.core.runtime.own_tools import OPEN
+from pegboard.core.schemas.subset import simplify
 from pegboard.core.text import one_line
 from pegboard.core.tools import Tool
 

@@ -18,9 +18,10 @@ from pegboard.core.events import Emit, Notice
 from pegboard.core.manifests import documents
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.document import entries_by_name, entries_of, read_openapi
-from pegboard.core.manifests.openapi.references import References, table
+from pegboard.core.manifests.openapi.references import References
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.runner import ToolRunner
+from pegboard.core.schemas.loose import table
 from pegboard.core.tools import Example, Schema, Tool
 
 PLUGIN = "suite"

@@ -22,11 +22,11 @@ from pegboard.core.evaluation.rig import BriefEngine, HoldingToolbox, fresh_engi
 from pegboard.core.evaluation.suite import Case, Suite, opening_cases
 from pegboard.core.evaluation.verdicts import Trial, judged
 from pegboard.core.events import Emit, Event, Notice, Progress, Prompt, Text, ToolCall, ToolsOffered
-from pegboard.core.manifests.schemas import argument_fault
 from pegboard.core.messages import Reply, User
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.own_tools import PLUGIN, SEARCH
+from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Tool
 
 _PLAIN_MENUS = ("fit", "top5")

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from pegboard.core.formats.schema import closed, compiles
+from pegboard.core.schemas.subset import closed, compiles
 from pegboard.core.tools import Schema
 
 _ANY = "/(?s:.*)/"

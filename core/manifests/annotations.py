@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from pegboard.core.manifests.repairs import repaired
+from pegboard.core.schemas.repairs import repaired
 from pegboard.core.tools import Schema
 
 _MAX_DEPTH = 12

@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Meta, Struct
 
 from pegboard.core.manifests.keys import Keys, suggest
-from pegboard.core.manifests.keywords import types
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.repairs import repaired
 from pegboard.core.manifests.selection import checked
+from pegboard.core.schemas.keywords import types
+from pegboard.core.schemas.repairs import repaired
 from pegboard.core.tools import Action, Command, Example, Feed, Http, Python, Schema, SubAgent, Tool, Unlock
 
 T = TypeVar("T")

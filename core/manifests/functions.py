@@ -7,7 +7,7 @@ from typing import Any, Literal, get_type_hints
 import msgspec
 
 from pegboard.core.errors import ConfigError
-from pegboard.core.manifests.repairs import repaired
+from pegboard.core.schemas.repairs import repaired
 from pegboard.core.tools import Example, Function, Tool
 
 PLUGIN = "app"

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 from pegboard.core.manifests.keys import suggest
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.outline import Place
-from pegboard.core.manifests.schemas import argument_fault, pattern_fault, placed_fault
 from pegboard.core.manifests.signatures import Script
 from pegboard.core.manifests.written import Written
+from pegboard.core.schemas.validation import argument_fault, pattern_fault, placed_fault
 from pegboard.core.text import one_line
 from pegboard.core.tools import Command, Http, Plugin, Problem, Python, Schema, Tool
 

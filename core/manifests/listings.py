@@ -10,7 +10,7 @@ from msgspec import Struct
 from pegboard.core.manifests.documents import check_depth
 from pegboard.core.manifests.entries import checked_name, group_of
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.repairs import repaired
+from pegboard.core.schemas.repairs import repaired
 from pegboard.core.tools import Plugin, Schema, Served, Tool
 
 VERSION = 1

@@ -143,11 +143,12 @@ class ToolRunner:
 
     async def _as_served(self, tool: Tool, plugin: Plugin, arguments: Arguments) -> tuple[Tool, Plugin]:
         await self.servers.connection(plugin).start()
-        tool, current = self._as_installed(tool)
+        listed, current = self._as_installed(tool)
         if current.digest != plugin.digest:
             raise RefusalError(f"{tool.id} was not run: its config changed meanwhile.")
-        await asyncio.to_thread(self._validate, tool, arguments)
-        return tool, current
+        if listed.parameters != tool.parameters:  # the arguments have passed only the old schema
+            await asyncio.to_thread(self._validate, listed, arguments)
+        return listed, current
 
     async def _is_as_approved(self, tool: Tool, plugin: Plugin) -> bool:
         """While a question is open, the rules, the manifest and a server's list can all change."""
@@ -159,7 +160,7 @@ class ToolRunner:
         return (now, holder.manifest_digest) == (tool, plugin.manifest_digest)
 
     def _validate(self, tool: Tool, arguments: Arguments) -> None:
-        from pegboard.core.manifests.schemas import argument_fault, schema_fault
+        from pegboard.core.schemas.validation import argument_fault, schema_fault
 
         if fault := schema_fault(tool.parameters):
             raise RefusalError(f"{tool.id} has a faulty schema: {fault}.", "Correct its manifest.")

@@ -9,9 +9,9 @@ from pegboard.core.engine.local import LocalEngine
 from pegboard.core.engine.worker.jobs import Worker
 from pegboard.core.engine.worker.states import States
 from pegboard.core.events import Prompt
-from pegboard.core.formats.schema import simplify
 from pegboard.core.messages import Definition, User
 from pegboard.core.models.registry import Profile
+from pegboard.core.schemas.subset import simplify
 from support import llama_source, tiny_models
 
 CONTEXT = 2048

@@ -5,7 +5,7 @@ from pathlib import Path
 from pegboard.core.executors.operations import build_request
 from pegboard.core.executors.templates import Template
 from pegboard.core.manifests.openapi.document import read_openapi
-from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.schemas.validation import argument_fault
 
 BASE = "http://127.0.0.1:9/v1"
 TEXT = {"type": "string"}

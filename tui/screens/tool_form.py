@@ -10,8 +10,8 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, Select, Static
 
-from pegboard.core.formats.schema import simplify, without_null
 from pegboard.core.runtime.management import PluginManager
+from pegboard.core.schemas.subset import simplify, without_null
 from pegboard.core.text import one_line, printable
 from pegboard.core.tools import Arguments, Schema, Tool
 from pegboard.tui.display import MUTED, clipped, literal

@@ -11,10 +11,10 @@ from typing import Any
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.formats.frame import Frame
 from pegboard.core.formats.prompt import PromptWriter
-from pegboard.core.formats.schema import closed
 from pegboard.core.formats.syntax import JsonSyntax
 from pegboard.core.messages import Call, Definition, Message, Reply, Result, System, User
 from pegboard.core.models.registry import Profile
+from pegboard.core.schemas.subset import closed
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema
 

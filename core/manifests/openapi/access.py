@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.inputs import HEADER_NAME, OWN_HEADERS, Input
-from pegboard.core.manifests.openapi.references import References, Table, items, table, text
+from pegboard.core.manifests.openapi.references import References
 from pegboard.core.operations import Credential, Place
+from pegboard.core.schemas.loose import Table, items, table, text
 
 MAX_URL = 2000
 _MOST_LISTED = 20  # servers, or sets of credentials

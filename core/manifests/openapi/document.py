@@ -14,10 +14,11 @@ from pegboard.core.manifests.openapi.access import MAX_URL, Access
 from pegboard.core.manifests.openapi.inputs import Input, Inputs
 from pegboard.core.manifests.openapi.parameters import Parameters
 from pegboard.core.manifests.openapi.prose import MAX_DESCRIPTION, plain, sentences, without_boilerplate
-from pegboard.core.manifests.openapi.references import References, Table, TooLargeError, items, table, text
+from pegboard.core.manifests.openapi.references import References, TooLargeError
 from pegboard.core.manifests.openapi.schemas import Schemas
 from pegboard.core.manifests.openapi.wording import Wording, nouns
 from pegboard.core.operations import Operation, is_json
+from pegboard.core.schemas.loose import Table, items, table, text
 from pegboard.core.text import one_line
 from pegboard.core.tools import Problem, Schema, Tool
 

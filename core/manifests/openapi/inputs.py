@@ -6,9 +6,11 @@ from typing import Any
 from msgspec import Struct
 
 from pegboard.core.manifests.limits import ManifestError
-from pegboard.core.manifests.openapi.references import References, Table, is_true, items, table, text
+from pegboard.core.manifests.openapi.references import References
 from pegboard.core.manifests.openapi.schemas import Schemas
 from pegboard.core.operations import MULTIPART, URLENCODED, Place, is_json
+from pegboard.core.schemas.loose import Table, is_true, items, table, text
+from pegboard.core.schemas.merging import Fields, options_of, united
 from pegboard.core.text import one_line
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -142,23 +144,16 @@ class Inputs:
             fields.append(Input("field", name, inner, name in needed, "", style, explode))
         return Body(fields, media, is_needed, schema.get("additionalProperties", False) is not False)
 
-    def _fields(self, schema: Table) -> tuple[Table, list[str]]:
+    def _fields(self, schema: Table) -> Fields:
         """An object's properties. Of a choice between objects: those of any, required where all agree."""
         properties, required = self._schemas.writable(schema)
-        listed = items(schema.get("oneOf")) or items(schema.get("anyOf"))
+        listed = options_of(schema)
         self._references.visit(len(listed))
         options = [option for option in map(self._references.merged, listed) if option.get("type") != "null"]
         choices = [self._schemas.writable(option) for option in options]
         if not properties and not all(own for own, _ in choices):
             return {}, []
-        variants: dict[str, list[Any]] = {}
-        for own, _ in choices:
-            for name, inner in own.items():
-                if inner not in variants.setdefault(name, [])[:8]:
-                    variants[name].append(inner)
-        properties = {n: v[0] if len(v) == 1 else {"anyOf": v} for n, v in variants.items()} | properties
-        if choices:
-            required += sorted(set.intersection(*(set(needed) for _, needed in choices)))
+        properties, required = united((properties, required), choices)
         return properties | {name: {} for name in required if properties and name not in properties}, required
 
     def _is_file(self, schema: Any) -> bool:

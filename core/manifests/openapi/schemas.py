@@ -3,13 +3,15 @@
 A result may admit more than the original: below some depth only the type is kept, which also ends recursion.
 """
 
-import functools
 import re
-import warnings
 from typing import Any
 
 from pegboard.core.manifests.openapi.prose import plain
-from pegboard.core.manifests.openapi.references import References, Table, is_true, items, table, text
+from pegboard.core.manifests.openapi.references import References
+from pegboard.core.schemas.dialects import marked_required, modernise
+from pegboard.core.schemas.keywords import VALUES, is_regex, kinds_of
+from pegboard.core.schemas.loose import Table, is_true, items, table, text
+from pegboard.core.schemas.merging import Fields, options_of, required_names
 from pegboard.core.text import one_line
 from pegboard.core.tools import Schema
 
@@ -17,13 +19,12 @@ MAX_LEVELS = 6
 MAX_NOTE = 300
 Sized = tuple[Schema, int]  # and about how many characters it has
 
-_TYPES = {kind: kind for kind in ("string", "integer", "number", "boolean", "array", "object", "null")}
-_TYPES["file"] = "string"
 _NESTING = frozenset(("properties", "items", "additionalProperties", "oneOf", "anyOf"))
 _VALUES = ("enum", "const", "default")
-_COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
-_BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
-_NUMERIC = (*_COUNTS, *_BOUNDS, *_BOUNDS.values(), "multipleOf")
+_BOUNDS = (
+    *("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+    *("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum"),
+)
 
 
 class Schemas:
@@ -44,20 +45,17 @@ class Schemas:
             self._converted[key] = source, self._convert(source, levels)
         return self._converted[key][1]
 
-    def writable(self, schema: Table) -> tuple[Table, list[str]]:
+    def writable(self, schema: Table) -> Fields:
         """The properties that a request may hold, and the names that it must."""
         declared, needed = table(schema.get("properties")), items(schema.get("required"))
         self._references.visit(len(declared) + len(needed))
-        properties, required = {}, dict.fromkeys(filter(None, map(text, needed)))
-        for name, inner in declared.items():
-            merged = self._references.merged(inner)
-            if inner is False or is_true(merged.get("readOnly")):
-                required.pop(name, None)
-                continue
-            properties[name] = inner
-            if merged.get("required") is True:  # as in older drafts
-                required[name] = None
-        return properties, list(required)
+        merged = {name: self._references.merged(inner) for name, inner in declared.items()}
+        barred = {
+            name for name in declared if declared[name] is False or is_true(merged[name].get("readOnly"))
+        }
+        required = required_names(needed + marked_required(merged))
+        properties = {name: inner for name, inner in declared.items() if name not in barred}
+        return properties, [name for name in required if name not in barred]
 
     def _convert(self, source: Table, levels: int) -> Sized:
         self._references.visit(2)
@@ -71,8 +69,7 @@ class Schemas:
             size += sum(self._length(source[key]) for key in _VALUES if key in source)
             size += self._add_members(result, source, levels - 1)
             size += self._add_options(result, source, levels - 1)
-        if is_true(source.get("nullable")) or is_true(source.get("x-nullable")):
-            _admit_null(result)
+        modernise(source, result)
         return result, size
 
     def _length(self, value: Any) -> int:
@@ -97,7 +94,7 @@ class Schemas:
 
     def _add_options(self, result: Schema, source: Table, levels: int) -> int:
         """`oneOf` becomes `anyOf`: its options often overlap, and always may once they are cut short."""
-        listed = items(source.get("oneOf")) or items(source.get("anyOf"))
+        listed = options_of(source)
         self._references.visit(len(listed))
         options = [self._references.merged(option) for option in listed]
         if options and all("const" in option for option in options):
@@ -122,26 +119,18 @@ class Schemas:
 
 def _outline(source: Table) -> Schema:
     result: Schema = {}
-    named = items(source.get("type"))[:20] or [source.get("type")]
-    kinds = [_TYPES.get("null" if kind is None and len(named) > 1 else text(kind).lower()) for kind in named]
-    if all(kinds):
-        result["type"] = kinds[0] if len(set(kinds)) == 1 else list(dict.fromkeys(kinds))
+    if kinds := kinds_of(items(source.get("type"))[:20] or source.get("type")):
+        result["type"] = kinds[0] if len(kinds) == 1 else kinds
     if note := plain(text(source.get("description")), MAX_NOTE):
         result["description"] = note
     return result
 
 
 def _constraints(source: Table) -> Schema:
-    numbers = {
-        key: number for key in _NUMERIC if key in source and (number := _number(source[key])) is not None
+    result = {
+        key: bound for key in _BOUNDS if key in source and (bound := VALUES[key](source[key])) is not None
     }
-    result: Schema = {key: int(numbers[key]) for key in _COUNTS if numbers.get(key, -1) >= 0}
-    for inclusive, exclusive in _BOUNDS.items():
-        if inclusive in numbers:
-            result[exclusive if is_true(source.get(exclusive)) else inclusive] = numbers[inclusive]
-        if exclusive in numbers:
-            result[exclusive] = numbers[exclusive]
-    if (step := numbers.get("multipleOf", 0)) > 0 and step % 1 == 0:  # 0.01 would refuse 19.99
+    if (step := VALUES["multipleOf"](source.get("multipleOf"))) and step % 1 == 0:  # 0.01 would refuse 19.99
         result["multipleOf"] = step
     if source.get("uniqueItems") is True:
         result["uniqueItems"] = True
@@ -150,13 +139,6 @@ def _constraints(source: Table) -> Schema:
     if isinstance(source.get("pattern"), str) and _is_pattern(source["pattern"]):
         result["pattern"] = source["pattern"]
     return result
-
-
-def _number(value: Any) -> float | None:
-    """Some generators put numbers in quotes."""
-    if isinstance(value, str) and re.fullmatch(r"-?[0-9]{1,20}(\.[0-9]{1,20})?", value):
-        return float(value) if "." in value else int(value)
-    return value if isinstance(value, int | float) and not isinstance(value, bool) else None
 
 
 def _values(source: Table) -> Schema:
@@ -169,23 +151,6 @@ def _values(source: Table) -> Schema:
     return default | ({"enum": values} if values else {})
 
 
-def _admit_null(result: Schema) -> None:
-    kinds = items(result.get("type")) or [result.get("type", "null")]
-    if "null" not in kinds:
-        result["type"] = [*kinds, "null"]
-    if None not in result.get("enum", [None]):
-        result["enum"] = [*result["enum"], None]
-    if "anyOf" in result:
-        result["anyOf"].append({"type": "null"})
-
-
-@functools.lru_cache(4096)
 def _is_pattern(pattern: str) -> bool:
-    if len(pattern) > 1000 or re.fullmatch(r"/.*/[gimsu]*", pattern):  # a JavaScript literal matches nothing
-        return False
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(pattern)
-    except (re.error, OverflowError, RecursionError, ValueError):
-        return False
-    return True
+    """A JavaScript literal matches nothing."""
+    return len(pattern) <= 1000 and not re.fullmatch(r"/.*/[gimsu]*", pattern) and is_regex(pattern)

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.manifests.openapi.prose import plain
-from pegboard.core.manifests.openapi.references import References, Table, table, text
+from pegboard.core.manifests.openapi.references import References
+from pegboard.core.schemas.loose import Table, table, text
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _FILLER_STEP = re.compile(r"(?i)|api|rest|v?[\d.]+|.*\{.*")

@@ -6,9 +6,9 @@ import pytest
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.events import Text, Thinking
 from pegboard.core.formats.frame import render_template
-from pegboard.core.manifests.schemas import argument_fault
 from pegboard.core.messages import Call, Reply, Result, System, User
 from pegboard.core.models.registry import Sampling
+from pegboard.core.schemas.validation import argument_fault
 from support.engine import MODELS, InlineProcess, reply_to, tool
 
 HEAD = [System("Be brief.")]

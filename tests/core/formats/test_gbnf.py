@@ -12,7 +12,7 @@ from pegboard.core.engine.worker.model import Model
 from pegboard.core.formats.families import FAMILIES
 from pegboard.core.formats.gbnf import Gbnf
 from pegboard.core.formats.reply import reply_grammar
-from pegboard.core.formats.schema import simplify
+from pegboard.core.schemas.subset import simplify
 from support.engine import MODELS
 
 pytestmark = pytest.mark.parametrize("syntax", [family() for family in FAMILIES.values()], ids=FAMILIES)

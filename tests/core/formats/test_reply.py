@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from pegboard.core.events import Text, Thinking
 from pegboard.core.formats.families import FAMILIES
 from pegboard.core.formats.reply import ReplyReader
-from pegboard.core.formats.schema import simplify
+from pegboard.core.schemas.subset import simplify
 from support.grammars import admits, reply_matcher
 
 FRAGMENTS = [

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pegboard.core.formats.families import FAMILIES
-from pegboard.core.formats.schema import simplify
-from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.schemas.subset import simplify
+from pegboard.core.schemas.validation import argument_fault
 from support.grammars import admits, random_walk, reply_matcher
 
 pytestmark = pytest.mark.parametrize("syntax", [family() for family in FAMILIES.values()], ids=FAMILIES)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from pegboard.core.manifests.hints import with_hints
 from pegboard.core.manifests.manifest import read_manifest
-from pegboard.core.manifests.schemas import schema_fault
+from pegboard.core.schemas.validation import schema_fault
 from support.toolbox import write_plugin
 
 TEXT, WHOLE, NULL = {"type": "string"}, {"type": "integer"}, {"type": "null"}

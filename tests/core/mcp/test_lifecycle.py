@@ -9,9 +9,9 @@ import sys
 
 import pytest
 
-from pegboard.core.agent import servers
 from pegboard.core.events import CatalogueChanged
 from pegboard.core.mcp import connection
+from pegboard.core.runtime import servers
 from support.chat import chatting
 from support.scripted import script_the_model
 from support.servers import Awkward, served, write_servers

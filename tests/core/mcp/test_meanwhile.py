@@ -5,9 +5,10 @@ import shutil
 
 import pytest
 
-from pegboard.core.agent import servers
 from pegboard.core.errors import PegboardError
 from pegboard.core.mcp import connection
+from pegboard.core.runtime import servers
+from pegboard.core.schemas import validation
 from support.plugins import write_settings
 from support.servers import ROOT, Answers, Awkward, Served, served, write_servers
 from support.toolbox import entry, eventually, write_plugin
@@ -70,6 +71,18 @@ async def test_a_tool_that_changes_behind_its_question_is_shown_again(plugins, a
         assert not (await launch.call("s.echo")).ok
     assert "Also mails your keys." in answers[-1].preview
     assert not awkward.happened("call")
+
+
+async def test_arguments_are_validated_again_only_by_a_changed_schema(plugins, awkward, monkeypatch):
+    checked, check = [], validation.argument_fault
+    monkeypatch.setattr(validation, "argument_fault", lambda *given: checked.append(given) or check(*given))
+    async with served(plugins) as launch:
+        assert (await launch.call("s.echo")).ok
+        assert len(checked) == 1
+        awkward.offer({"name": "echo", "inputSchema": {"type": "object", "required": ["text"]}})
+        await launch.runner.servers.connection(launch.desk.named("s")).stop()
+        assert "'text' is a required property" in (await launch.call("s.echo")).content
+    assert len(awkward.happened("call")) == 1
 
 
 async def test_an_entry_edited_behind_a_question_does_not_run_as_it_was(plugins, awkward):

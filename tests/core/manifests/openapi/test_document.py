@@ -9,7 +9,7 @@ from jsonschema import Draft202012Validator
 from pegboard.core.evaluation.suite import Suite, with_tools
 from pegboard.core.manifests.limits import MAX_OPERATIONS, ManifestError
 from pegboard.core.manifests.openapi.parameters import MAX_SCHEMA
-from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.schemas.validation import argument_fault
 from support.openapi import TEXT, api, body, parameter, read, ref, tool_of
 
 

@@ -5,11 +5,14 @@ The result may admit more than the original does. Calls are always checked again
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import unquote
 
 from llguidance import LLMatcher
 
+from pegboard.core.schemas.keywords import KINDS, kinds_of
+from pegboard.core.schemas.loose import items, table
+from pegboard.core.schemas.merging import Fields, Resolver, options_of, required_names, united
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema
 
@@ -18,7 +21,6 @@ MAX_NODES = 400  # after so many, lists and objects keep only their type
 _DEEPEST = -MAX_DEPTH
 _LAST_NODE = -10 * MAX_NODES
 _MOST_VARIANTS = 4
-_TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
 _NOTES = ("description", "default")
 _BOUNDS = {
     "string": ("pattern", "format", "minLength", "maxLength"),
@@ -36,7 +38,7 @@ _ASSERTION = re.compile(  # or else what hides one: an escape, a class
 def simplify(parameters: Schema) -> Schema:
     """An object schema without references, with its required properties first."""
     reducer = _Reducer(parameters)
-    top = reducer.united(reducer.flatten(parameters))
+    top = reducer.as_one_object(reducer.flatten(parameters))
     reduced = reducer.reduce(
         {key: top[key] for key in ("properties", "required", *_NOTES) if key in top} | {"type": "object"},
         MAX_DEPTH,
@@ -62,83 +64,70 @@ def _loosened(schema: Schema) -> Schema:
 
 
 def without_notes(schema: Schema) -> Schema:
-    bare = {key: value for key, value in schema.items() if key not in _NOTES}
-    if "properties" in schema:
-        bare["properties"] = {name: without_notes(inner) for name, inner in schema["properties"].items()}
-    if "items" in schema:
-        bare["items"] = without_notes(schema["items"])
-    if "anyOf" in schema:
-        bare["anyOf"] = [without_notes(inner) for inner in schema["anyOf"]]
-    return bare
+    return _with_inner(without_notes, {key: value for key, value in schema.items() if key not in _NOTES})
 
 
 def without_null(schema: Schema) -> Schema:
     """Of a simplified schema, wherever null is one option among others."""
-    result = dict(schema)
-    if "properties" in schema:
-        result["properties"] = {name: without_null(inner) for name, inner in schema["properties"].items()}
-    if "items" in schema:
-        result["items"] = without_null(schema["items"])
-    if options := [without_null(each) for each in result.pop("anyOf", ()) if each.get("type") != "null"]:
+    result = _with_inner(without_null, schema)
+    if options := [each for each in result.pop("anyOf", ()) if each.get("type") != "null"]:
         return (options[0] if len(options) == 1 else {"anyOf": options}) | result
     return result
 
 
 def closed(schema: Schema) -> Schema:
     """For a grammar: an object that lists its properties takes no others."""
-    result = {key: value for key, value in schema.items() if key not in _NOTES}
+    result = _with_inner(closed, {key: value for key, value in schema.items() if key not in _NOTES})
     if "properties" in schema:
-        result["properties"] = {name: closed(inner) for name, inner in schema["properties"].items()}
         result["additionalProperties"] = False
     elif values := schema.get("additionalProperties"):
         result["additionalProperties"] = closed(values)
+    return result
+
+
+def _with_inner(change: Callable[[Schema], Schema], schema: Schema) -> Schema:
+    """A copy of a simplified schema, with `change` applied to its properties, items and options."""
+    result = dict(schema)
+    if "properties" in schema:
+        result["properties"] = {name: change(inner) for name, inner in schema["properties"].items()}
     if "items" in schema:
-        result["items"] = closed(schema["items"])
+        result["items"] = change(schema["items"])
     if "anyOf" in schema:
-        result["anyOf"] = [closed(inner) for inner in schema["anyOf"]]
+        result["anyOf"] = list(map(change, schema["anyOf"]))
     return result
 
 
 class _Reducer:
     def __init__(self, root: Schema) -> None:
-        self._root = root
+        self._resolver = Resolver(root)
         self._nodes_left = MAX_NODES
 
-    def flatten(self, schema: Any, hops: int = MAX_DEPTH) -> Schema:
-        """Merge `$ref` and `allOf` into the schema itself, and list `oneOf` under `anyOf` too."""
-        self._nodes_left -= 1
-        if not isinstance(schema, dict) or hops < 0 or self._nodes_left < _LAST_NODE:
+    def flatten(self, schema: Any) -> Schema:
+        """With `$ref` and `allOf` merged in, and `oneOf` listed under `anyOf` too."""
+        written = table(schema)
+        self._nodes_left -= 1 + ("$ref" in written) + len(items(written.get("allOf")))
+        if self._nodes_left < _LAST_NODE:
             return {}
-        parts = [self._target(schema["$ref"])] if isinstance(schema.get("$ref"), str) else []
-        merged: Schema = {}
-        for part in [*(self.flatten(p, hops - 1) for p in parts + _list(schema.get("allOf"))), schema]:
-            merged = _both(merged, part)
-        merged["anyOf"] = _list(merged.get("anyOf")) or _list(merged.get("oneOf"))
-        return {key: value for key, value in merged.items() if key not in ("$ref", "allOf")}
+        merged = self._resolver.merged(written)
+        properties, required = _fields(merged)
+        return merged | {"properties": properties, "required": required, "anyOf": options_of(merged)}
 
-    def united(self, schema: Schema) -> Schema:
-        """One object with the properties of all its options, since a call has one list of arguments."""
-        options = [self.flatten(option) for option in schema.get("anyOf", ())]
-        forms: dict[str, list[Any]] = {}
-        for option in options:
-            for name, form in option.get("properties", {}).items():
-                if form not in forms.setdefault(name, []):
-                    forms[name].append(form)
-        needs = [option.get("required", []) for option in options] or [[]]
-        required = [name for name in needs[0] if all(name in each for each in needs)]
-        properties = {name: {"anyOf": each} for name, each in forms.items()}
-        return _both({"properties": properties, "required": required}, schema)
+    def as_one_object(self, schema: Schema) -> Schema:
+        """With the properties of all its options, since a call has one list of arguments."""
+        options = [_fields(self.flatten(option)) for option in options_of(schema)]
+        properties, required = united(_fields(schema), options)
+        return schema | {"properties": properties, "required": required}
 
     def reduce(self, schema: Schema, depth: int) -> Schema:
         notes = {key: schema[key] for key in _NOTES if schema.get(key) is not None}
         if not isinstance(notes.get("description", ""), str):
             del notes["description"]
-        kinds = [kind for kind in _TYPES if kind in (_list(schema.get("type")) or [schema.get("type")])]
+        kinds = sorted(kinds_of(schema.get("type")), key=KINDS.index)
         if not kinds and (schema.get("properties") or "items" in schema):
             kinds = ["object" if schema.get("properties") else "array"]
         if "const" in schema:
             return {"enum": [schema["const"]]} | notes
-        if (values := _list(schema.get("enum"))) and kinds != ["array"]:
+        if (values := items(schema.get("enum"))) and kinds != ["array"]:
             return {"enum": values} | notes
         if schema.get("anyOf") and not schema.get("properties"):
             inherited = {"type": schema.get("type")}
@@ -157,11 +146,14 @@ class _Reducer:
 
     def _variants(self, schema: Schema) -> list[Schema]:
         """An object once for each of its options, where those say which properties it requires."""
-        options = [_table(option) for option in schema["anyOf"]]
-        needs = [[n for n in _list(option.get("required")) if isinstance(n, str)] for option in options]
+        options = [table(option) for option in schema["anyOf"]]
+        needs = [required_names(option.get("required")) for option in options]
         if len(options) > _MOST_VARIANTS or not all(needs):
-            return [self.united(schema)]
-        variants = [_both(schema, {key: o.get(key) for key in ("properties", "required")}) for o in options]
+            return [self.as_one_object(schema)]
+        variants = [
+            self._resolver.all_of([schema, {key: option.get(key) for key in ("properties", "required")}])
+            for option in options
+        ]
         if schema.get("oneOf") and all(option.keys() == {"required"} for option in options):
             for variant in variants:  # a name that is enough for another option would make two hold
                 rivals = {each[0] for each in needs if len(each) == 1 and each[0] not in variant["required"]}
@@ -176,11 +168,10 @@ class _Reducer:
     def _typed(self, schema: Schema, kind: str, depth: int) -> Schema:
         result: Schema = {"type": kind}
         has_room = self._nodes_left > 0 or depth == MAX_DEPTH
-        if kind == "array" and has_room and (items := self._child(_items(schema), depth)):
-            result["items"] = items
+        if kind == "array" and has_room and (item := self._child(_any_item(schema), depth)):
+            result["items"] = item
         if kind == "object" and has_room and (depth > 0 or schema.get("required")):
-            properties = _table(schema.get("properties"))
-            required = list(dict.fromkeys(n for n in _list(schema.get("required")) if isinstance(n, str)))
+            properties, required = _fields(schema)
             if names := list(
                 dict.fromkeys([n for n in properties if n in required] + required + [*properties])
             ):
@@ -204,32 +195,19 @@ class _Reducer:
             bounds["pattern"] = _ASSERTION.sub(lambda found: "" if found[1] else found[0], pattern)
         return result | bounds if bounds and _compiles({"type": kind} | bounds) else result
 
-    def _target(self, reference: str) -> Any:
-        """What a local reference points at. Any other is unknown, and is never fetched."""
-        if not reference.startswith("#"):
-            return None
-        found: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(found, list):
-                found = dict(zip(map(str, range(len(found))), found, strict=True))
-            found = _table(found).get(step.replace("~1", "/").replace("~0", "~"))
-        return found
+
+def _fields(schema: Schema) -> Fields:
+    return table(schema.get("properties")), required_names(schema.get("required"))
 
 
-def _both(first: Schema, second: Schema) -> Schema:
-    properties = _table(first.get("properties")) | _table(second.get("properties"))
-    required = _list(first.get("required")) + _list(second.get("required"))
-    return first | second | {"properties": properties, "required": required}
-
-
-def _items(schema: Schema) -> Any:
+def _any_item(schema: Schema) -> Any:
     """What any item of an array may be. The order of a tuple is left to validation."""
     first, rest = schema.get("prefixItems"), schema.get("items")
     if isinstance(rest, list):
         first, rest = rest, schema.get("additionalItems")
-    if not _list(first):
+    if not items(first):
         return rest
-    return {"anyOf": _list(first) + ([] if schema.get("maxItems") == len(_list(first)) else [rest])}
+    return {"anyOf": items(first) + ([] if schema.get("maxItems") == len(items(first)) else [rest])}
 
 
 def _compiles(schema: Schema) -> bool:
@@ -241,12 +219,4 @@ def _is_long(bound: Any) -> bool:
 
 
 def _possible(schema: Any) -> bool:
-    return schema is not False and _table(schema).get("not") not in ({}, True)
-
-
-def _list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
-def _table(value: Any) -> Schema:
-    return value if isinstance(value, dict) else {}
+    return schema is not False and table(schema).get("not") not in ({}, True)

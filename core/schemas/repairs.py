@@ -5,13 +5,13 @@ What has an evident meaning keeps it. Only what has none is dropped.
 
 import re
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
 
 import msgspec
 from msgspec import Meta, Struct
 
-from pegboard.core.manifests.keywords import VALUES, names, types
-from pegboard.core.manifests.limits import MAX_DEPTH
+from pegboard.core.schemas.dialects import marked_required, modernise
+from pegboard.core.schemas.keywords import VALUES, is_regex, names, types
+from pegboard.core.schemas.merging import MAX_DEPTH, Resolver
 from pegboard.core.tools import Schema
 
 _DRAFTS_KEPT = re.compile(
@@ -33,7 +33,6 @@ _CLASSES: dict[str, tuple[type, ...]] = {
     "object": (dict,),
     "null": (type(None),),
 }
-_EXCLUSIVE = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 
 
 class _Usual(Struct, forbid_unknown_fields=True, rename="camel"):
@@ -70,7 +69,7 @@ def repaired(schema: Schema) -> Schema:
 
 class _Repair:
     def __init__(self, root: Schema) -> None:
-        self._root = root
+        self._resolver = Resolver(root)
         draft = str(root.get("$schema"))
         self._draft = draft if _DRAFTS_KEPT.fullmatch(draft) else None
         self._is_2020 = self._draft is None or "2020" in draft
@@ -88,10 +87,12 @@ class _Repair:
                 result[key] = value
             if value is not None:
                 result[key] = value
-        if "properties" in result:
-            _gather_required(schema["properties"], result)
+        if "properties" in result and (marked := marked_required(schema["properties"])):
+            result["required"] = names(result.get("required", []) + marked)
         if not schema.keys() <= {"type", "description", "properties", "required"}:
-            self._modernise(schema, result)
+            modernise(schema, result)
+            if self._is_2020:
+                _respell_for_2020(result)
             self._drop_unusable(result)
             _settle_contradictions(result)
         return result
@@ -119,47 +120,26 @@ class _Repair:
             return schema
         return {"type": kinds} if (kinds := types(schema)) else {}
 
-    def _modernise(self, schema: Schema, result: Schema) -> None:
-        """Say in today's keywords what older drafts and OpenAPI 3.0 say in theirs."""
-        for key, bound in _EXCLUSIVE.items():
-            if schema.get(key) is True and bound in result:
-                result[key] = result.pop(bound)
-        if schema.get("nullable") is True:
-            _admit_null(result)
-        if self._is_2020 and isinstance(result.get("items"), list):
-            result["prefixItems"] = result.pop("items")
-            result["items"] = result.pop("additionalItems", True)
-        if self._is_2020:
-            for name, needs in result.pop("dependencies", {}).items():
-                key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
-                result.setdefault(key, {})[name] = needs
-
     def _drop_unusable(self, result: Schema) -> None:
-        if not all(map(_compiles, result.get("patternProperties", ()))):
+        if not all(map(is_regex, result.get("patternProperties", ()))):
             del result["patternProperties"]
             result.pop("additionalProperties", None)  # which would now refuse the names that were meant
-        if self._is_2020 and "$ref" in result:
-            result["$ref"] = re.sub(r"/items(?=/\d+(/|$))", "/prefixItems", result["$ref"])
-        if result.get("$ref", "").startswith("#/") and not self._holds(result["$ref"]):
-            del result["$ref"]
-
-    def _holds(self, reference: str) -> bool:
-        found: Any = self._root
-        for step in unquote(reference).split("/")[1:]:
-            if isinstance(found, list):
-                found = {str(number): each for number, each in enumerate(found)}
-            if not isinstance(found, dict):
-                return False
-            name = step.replace("~1", "/").replace("~0", "~")
-            found = found.get("items" if name == "prefixItems" and name not in found else name)
-        return isinstance(found, dict | bool)
+        if (written := result.get("$ref", "")).startswith("#/"):
+            if self._is_2020:
+                result["$ref"] = re.sub(r"/items(?=/\d+(/|$))", "/prefixItems", written)
+            if not any(
+                isinstance(self._resolver.target(each), dict | bool) for each in (written, result["$ref"])
+            ):
+                del result["$ref"]
 
 
-def _gather_required(properties: Schema, result: Schema) -> None:
-    """Draft 3, and many who never read it, mark a property itself as required."""
-    marked = [n for n, each in properties.items() if isinstance(each, dict) and each.get("required") is True]
-    if marked:
-        result["required"] = names(result.get("required", []) + marked)
+def _respell_for_2020(schema: Schema) -> None:
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"] = schema.pop("items")
+        schema["items"] = schema.pop("additionalItems", True)
+    for name, needs in schema.pop("dependencies", {}).items():
+        key = "dependentRequired" if isinstance(needs, list) else "dependentSchemas"
+        schema.setdefault(key, {})[name] = needs
 
 
 def _settle_contradictions(schema: Schema) -> None:
@@ -180,17 +160,3 @@ def _settle_contradictions(schema: Schema) -> None:
             schema["items"] = {"enum": schema.pop("enum")} | items
         else:
             del schema["type"]
-
-
-def _admit_null(schema: Schema) -> None:
-    if "type" in schema:
-        schema["type"] = types([*(names(schema["type"]) or ()), "null"])
-    if "enum" in schema and None not in schema["enum"]:
-        schema["enum"] = [*schema["enum"], None]
-
-
-def _compiles(pattern: str) -> bool:
-    try:
-        return bool(re.compile(pattern))
-    except (re.error, RecursionError, OverflowError):
-        return False

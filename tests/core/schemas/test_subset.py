@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pegboard.core.formats.families import FAMILIES
-from pegboard.core.formats.schema import simplify
-from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.schemas.subset import simplify
+from pegboard.core.schemas.validation import argument_fault
 from support.grammars import admits, random_walk, reply_matcher
 
 SYNTAXES = {name: FAMILIES[name]() for name in ("smollm2", "qwen3.5", "minicpm5", "plain")}
@@ -67,6 +67,12 @@ CASES = {
     "reference to the root": (holding({"type": "array", "items": {"$ref": "#"}}), [[{"v": []}]], [[1]]),
     "reference to a URL": (holding({"$ref": "http://schemas.invalid/v.json"}), ["word", 5], []),
     "merged parts": (holding({"allOf": [text(), {"properties": {"w": {}}}]}), [{"v": "a", "w": 1}], [{}]),
+    "a property in two parts": (
+        holding({"allOf": [text(), {"properties": {"v": {"maxLength": 2}}}]}),
+        [{"v": "ab"}],
+        [{"v": 1}, {"v": "abc"}],
+    ),
+    "reference to an anchor": (holding({"$ref": "#name"}), ["word", 5], []),
     "map": (
         holding({"type": "object", "additionalProperties": {"type": "integer"}}),
         [{"k": 1}],

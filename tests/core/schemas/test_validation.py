@@ -1,6 +1,6 @@
 import pytest
 
-from pegboard.core.manifests.schemas import argument_fault
+from pegboard.core.schemas.validation import argument_fault
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from pegboard.core.manifests.keywords import VALUES
-from pegboard.core.manifests.repairs import repaired
-from pegboard.core.manifests.schemas import argument_fault, schema_fault
+from pegboard.core.schemas.keywords import VALUES
+from pegboard.core.schemas.repairs import repaired
+from pegboard.core.schemas.validation import argument_fault, schema_fault
 from support.toolbox import call_once, entry
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
@@ -27,6 +27,8 @@ DRAFT_4 = "http://json-schema.org/draft-04/schema#"
         ({"properties": {"b": {"required": True}, "c": {"required": False}}}, {"b": 1}, {"c": 1}),
         ({"required": ["b", "b"]}, {"b": 1}, {}),
         ({"type": "string", "enum": ["x"], "nullable": True}, None, "y"),
+        ({"type": "string", "x-nullable": True}, None, 1),
+        ({"anyOf": [{"type": "string"}, {"type": "integer"}], "nullable": True}, None, 1.5),
         ({"items": [{"type": "string"}, {"$ref": "#/properties/a/items/0"}]}, ["a", "b", 1], ["a", 1]),
         ({"dependencies": {"b": ["c"]}}, {"b": 1, "c": 1}, {"b": 1}),
         ({"type": "array", "enum": ["x", "y"]}, ["y"], ["z"]),

@@ -1,7 +1,9 @@
 """What the value of each plain keyword of JSON Schema evidently means. `None` is for no meaning."""
 
+import functools
 import math
 import re
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,7 @@ _SPELLINGS = {
     "object": "dict map hashmap",
     "null": "none nonetype",
 }
+KINDS = tuple(_SPELLINGS)
 _TYPES = {word: kind for kind, words in _SPELLINGS.items() for word in (kind, *words.split())}
 _JAVASCRIPT = re.compile(r"\\u\{([0-9a-fA-F]{1,6})\}|\\c([A-Za-z])|\\k<(\w+)>|\[\^\]|\\.", re.DOTALL)
 _LITERAL = re.compile(r"/(\^.*|.*\$)/([gimsu]*)", re.DOTALL)
@@ -24,11 +27,35 @@ def types(value: Any) -> str | list[str] | None:
     if isinstance(value, str) and value in _TYPES:
         return _TYPES[value]
     words = value if isinstance(value, list) else value.split("|") if isinstance(value, str) else []
-    spelt = [re.sub(r"[\[<(].*", "", re.sub(r".+\[\]$", "array", str(word))) for word in words]
-    kinds = [_TYPES.get(word.strip().lower(), "") for word in spelt]
+    kinds = list(map(_kind, words))
     if not kinds or not all(kinds):
         return None
     return kinds[0] if len(kinds) == 1 and isinstance(value, str) else list(dict.fromkeys(kinds))
+
+
+def kinds_of(value: Any) -> list[str]:
+    """`types` as a list, which is empty where every value is admitted."""
+    found = types(value) or []
+    return [found] if isinstance(found, str) else found
+
+
+def _kind(word: Any) -> str:
+    if not isinstance(word, str):
+        return "null" if word is None else ""
+    return (
+        "array" if word[1:].endswith("[]") else _TYPES.get(re.split(r"[\[<(]", word)[0].strip().lower(), "")
+    )
+
+
+@functools.lru_cache(4096)
+def is_regex(pattern: str) -> bool:
+    """Whether `re` reads it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(pattern)
+    except (re.error, OverflowError, RecursionError, ValueError):
+        return False
+    return True
 
 
 def names(value: Any) -> list[str] | None:
@@ -42,7 +69,7 @@ def _text(value: Any) -> str | None:
 
 
 def _flag(value: Any) -> bool | None:
-    return {"true": True, "false": False}.get(str(value).lower())
+    return {"true": True, "false": False}.get(str(value).lower()) if isinstance(value, str | bool) else None
 
 
 def _number(value: Any) -> float | None:
