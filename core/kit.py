@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pegboard.core import dates as dates
 from pegboard.core import files
 from pegboard.core.config import OFFLINE_VARIABLE, Config, Folders, Settings
 from pegboard.core.errors import PegboardError

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.evidence import Evidence, stem, words_of
-from pegboard.core.agent.period import Period, period_in
+from pegboard.core.dates import Period, period_in
 from pegboard.core.events import ChoicesLoaded
 from pegboard.core.messages import Result
 from pegboard.core.runtime.feeds import Fed, Value, needs

@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.definitions import opener_of
 from pegboard.core.agent.fitting import page
-from pegboard.core.agent.period import period_in
 from pegboard.core.agent.planner import ANSWER, Plan, Planner, Request, Step, shown
 from pegboard.core.catalogue.tree import branches, is_under
+from pegboard.core.dates import period_in
 from pegboard.core.events import Emit, ToolsAdded
 from pegboard.core.messages import Call, Result
 from pegboard.core.retrieval.ranking import Ranking

@@ -80,9 +80,7 @@ def git_log(
     if not tip or ((author or period) and not branch):
         starts, scope = ["--branches", *starts], f"in {opened.name}"
     if period:
-        from periods import read_period  # type: ignore[import-not-found]
-
-        if span := read_period(period, date.today()):
+        if span := kit.dates.period_of(period, date.today()):
             options = limits(*span)
             scope += f" from {span[0]} to {span[1]}"
         else:

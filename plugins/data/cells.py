@@ -5,10 +5,10 @@ import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 
-from pegboard.core.text import one_line
+from pegboard.core.kit import dates, one_line
 from pegboard.plugins.data.names import is_identifier, is_time
 
 Cell = str | int | float  # an empty cell is ""
@@ -24,12 +24,6 @@ DIGITS = {
     ".": re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}([,' ])(\d{2,3}\2)*\d{3})?(\.\d+)?"),
     ",": re.compile(r"(0|[1-9]\d*|[1-9]\d{0,2}([.' ])(\d{3}\2)*\d{3})?(,\d+)?"),
 }
-CLOCK = r"(?:[ T,]+\d{1,2}:\d\d.{0,20})?"
-YEAR_LAST = re.compile(rf"(\d{{1,2}})([-/.])(\d{{1,2}})\2(?:\d{{4}}|(?<!\.\d\.)\d\d){CLOCK}")
-YEAR_FIRST = re.compile(rf"\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}{CLOCK}")
-MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-DAY = r"\d{1,2}(?:st|nd|rd|th|\.)?"
-MONTH_NAMED = re.compile(rf"(?i)(?:[a-z]+,? )?(?:{DAY}[- ]{MONTH}|{MONTH} {DAY}),?[- ](?:\d\d){{1,2}}{CLOCK}")
 SETTING = "under [plugins.data] in settings.toml"
 
 
@@ -81,34 +75,12 @@ def decimal_mark(cells: Sequence[Cell]) -> str | None:
 
 
 def is_day_first(cells: Sequence[Cell]) -> bool | None:
-    for cell in dict.fromkeys(cells):
-        found = YEAR_LAST.fullmatch(cell) if isinstance(cell, str) else None
-        if found and max(int(found[1]), int(found[3])) > 12:
-            return int(found[1]) > 12
-    return None
+    orders = (dates.is_day_first(cell) for cell in dict.fromkeys(cells) if isinstance(cell, str))
+    return next((order for order in orders if order is not None), None)
 
 
 def moment(cell: Cell, day_first: bool | None) -> datetime | None:
-    """The date in a cell. One with an offset is moved to UTC."""
-    if not isinstance(cell, str):
-        return None
-    year_last = YEAR_LAST.fullmatch(cell)
-    if not (year_last or YEAR_FIRST.fullmatch(cell) or MONTH_NAMED.fullmatch(cell)):
-        return None
-    try:
-        when = datetime.fromisoformat(cell)
-    except ValueError:
-        from dateutil import parser
-
-        if year_last and day_first is None:
-            day_first = year_last[2] == "."
-        if year_last and int(year_last[3 if day_first else 1]) > 12:
-            return None
-        try:
-            when = parser.parse(cell, dayfirst=bool(year_last and day_first))
-        except (ValueError, OverflowError):
-            return None
-    return when.astimezone(UTC).replace(tzinfo=None) if when.tzinfo else when
+    return dates.moment_of(cell, day_first) if isinstance(cell, str) else None
 
 
 def counted_moment(number: Decimal) -> datetime | None:
@@ -187,13 +159,13 @@ class ColumnReader:
         day_first = spelling.day_first if day_first is None else day_first
         read = {}
         for cell in self.present:
-            found = YEAR_LAST.fullmatch(str(cell))
-            if day_first is None and found and found[2] != "." and int(found[1]) != int(found[3]):
+            when, is_dotted = moment(cell, day_first), "." in str(cell)[:3]  # dots put the day first
+            if when and day_first is None and not is_dotted and dates.is_ambiguous(str(cell)):
                 raise DoubtError(
                     f"{self.place(cell)}, which could be day first or month first. "
                     f'Set dates = "day-first" or "month-first" {SETTING}.'
                 )
-            if not (when := moment(cell, day_first)):
+            if not when:
                 raise DoubtError(
                     f"{self.place(cell)}, which is not a date like the others. Correct that cell."
                 )
@@ -214,9 +186,9 @@ class ColumnReader:
             return {}
         read = self.amounts(decimal_mark(self.present) or spelling.decimal)
         if read and is_time(self.name):
-            dates = {cell: when for cell, number in read.items() if (when := counted_moment(number))}
-            if len(dates) == len(read):
-                return self.stored_dates(dates)
+            moments = {cell: when for cell, number in read.items() if (when := counted_moment(number))}
+            if len(moments) == len(read):
+                return self.stored_dates(moments)
         if read:
             self.column.kind, self.column.sql_type = "number", number_type(list(read.values()))
         return {cell: f"{number:f}" for cell, number in read.items()}

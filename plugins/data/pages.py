@@ -7,9 +7,9 @@ import re
 import textwrap
 from typing import Any
 
+from pegboard.core.kit import dates
 from pegboard.core.text import one_line, printable
 from pegboard.plugins.data import store
-from pegboard.plugins.data.cells import MONTH
 
 WIDTH = 72
 PAGE = 20
@@ -134,6 +134,7 @@ def as_csv(columns: list[str], kinds: list[str], rows: list[list[Any]]) -> bytes
 
 def kept_as_text(text: str) -> str:
     """Keep a spreadsheet from running a formula, dropping zeros, or making a date of 1-2 or MARCH1."""
-    if re.fullmatch(rf"(?i)[-+(]?[0-9][-+0-9.,:/e%() ]{{0,60}}|{MONTH}[- ]?\d{{1,4}}|\d\d?[- ]{MONTH}", text):
+    month = dates.MONTH_PATTERN
+    if re.fullmatch(rf"(?i)[-+(]?[0-9][-+0-9.,:/e%() ]{{0,60}}|{month}[- ]?\d{{1,4}}|\d\d?[- ]{month}", text):
         return f'="{text}"'
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

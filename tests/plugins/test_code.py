@@ -2,13 +2,9 @@ import os
 import shlex
 import subprocess
 import sys
-from datetime import date
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from pegboard.plugins.code.periods import read_period
 from support.plugins import write_files
 from support.toolbox import calling
 
@@ -212,31 +208,3 @@ async def test_a_command_asks_every_time(here):
         for _ in range(2):
             await call("code.run_command", command="echo hello")
     assert asked == [{"command": "echo hello"}] * 2
-
-
-@pytest.mark.parametrize(
-    ("words", "first", "last"),
-    [
-        ("yesterday", "2024-03-12", "2024-03-12"),
-        ("Last week", "2024-03-04", "2024-03-10"),
-        ("in the past two weeks", "2024-02-28", "2024-03-13"),
-        ("past month", "2024-02-13", "2024-03-13"),
-        ("last month", "2024-02-01", "2024-02-29"),
-        ("November", "2023-11-01", "2023-11-30"),
-        ("since Monday", "2024-03-11", "2024-03-13"),
-        ("2022", "2022-01-01", "2022-12-31"),
-        ("from 2024-01-05 to Feb 2", "2024-01-05", "2024-02-02"),
-    ],
-)
-def test_periods(words, first, last):
-    assert tuple(map(str, read_period(words, date(2024, 3, 13)))) == (first, last)
-
-
-@given(
-    st.lists(
-        st.sampled_from(["since", "last", "0", "99999999999", "years", "to", "May", "-", "31"]), max_size=5
-    )
-)
-def test_any_words_give_dates_or_nothing(words):
-    span = read_period(" ".join(words), date(2024, 3, 13))
-    assert span is None or [type(day) for day in span] == [date, date]

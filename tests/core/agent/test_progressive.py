@@ -6,11 +6,11 @@ from datetime import date
 
 import pytest
 
-from pegboard.core.agent.period import period_in
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.catalogue.links import link_problems
 from pegboard.core.catalogue.tree import MAX_BRANCHES
 from pegboard.core.config import Config
+from pegboard.core.dates import period_in
 from pegboard.core.events import ChoicesLoaded, Text, ToolCall, ToolResult, ToolsAdded, ToolsLikely
 from support.chat import chatting
 from support.library import TOOLS, tool, write_library
