@@ -1,5 +1,6 @@
 """What plugin scripts can ask of Pegboard: the folders in reach, their settings, the embedder, HTTP.
 
+It also hands on `dates`, `markdown` and a few functions on text, so a plugin needs no other part of Pegboard.
 It is light to import. Failures are `ValueError`s, whose message a tool passes on as it is.
 """
 
@@ -18,15 +19,19 @@ from typing import TYPE_CHECKING, Any
 
 from pegboard.core import dates as dates
 from pegboard.core import files
+from pegboard.core import markdown as markdown
 from pegboard.core.config import OFFLINE_VARIABLE, Config, Folders, Settings
 from pegboard.core.errors import PegboardError
 from pegboard.core.retrieval.words import keywords as keywords
 from pegboard.core.text import one_line as one_line
+from pegboard.core.text import printable as printable
+from pegboard.core.text import split_command as split_command
+from pegboard.core.text import well_formed as well_formed
 
 if TYPE_CHECKING:
     from pegboard.core.egress.client import Egress, Reply
     from pegboard.core.models.choice import EmbeddingModel
-    from pegboard.core.retrieval.embedder import Embedder
+    from pegboard.core.retrieval.embedder import Embedder as Embedder
 
 SEARCH_SECONDS = 5
 NOT_SEARCHED = ("node_modules", "__pycache__", "venv")
@@ -116,6 +121,24 @@ def read_text(path: Path, limit: int) -> str:
     if "\0" in text:
         raise ValueError(f"{shown(path)} is not UTF-8 text. If it is text, save it as UTF-8.")
     return text
+
+
+def read_markdown(path: Path) -> markdown.Document:
+    """A Markdown or text file with its sections, which can be written back byte for byte."""
+    name = shown(path)
+    if path.suffix.lower() not in markdown.SUFFIXES or not path.is_file():
+        raise ValueError(f"{name} is not a Markdown file.")
+    try:
+        if path.stat().st_size > markdown.MAX_BYTES:
+            raise ValueError(f"{name} is over the limit of {markdown.MAX_BYTES // 1000} kB for editing.")
+        document = markdown.Document.of(path.read_bytes())
+    except OSError as error:
+        raise ValueError(f"Could not read {name}: {error.strerror}.") from error
+    except UnicodeError:
+        document = None
+    if document is None or any("\0" in line for line in document.lines):
+        raise ValueError(f"{name} is not UTF-8 text. If it is text, save it as UTF-8.")
+    return document
 
 
 def write_atomically(path: Path, content: bytes) -> None:

@@ -16,9 +16,12 @@ from typing import Any
 
 @functools.cache
 def load(script: Path) -> types.ModuleType:
+    folder = types.ModuleType("pegboard_plugin_folder")  # for `from . import name`, which no library can hide
+    folder.__path__ = [str(script.parent)]
     module = types.ModuleType("pegboard_plugin")
+    module.__package__ = folder.__name__
     module.__file__ = str(script)
-    sys.modules[module.__name__] = module
+    sys.modules.update({folder.__name__: folder, module.__name__: module})
     sys.path.append(str(script.parent))  # last, so that a script called email.py hides no library
     exec(compile(script.read_bytes(), script, "exec"), vars(module))  # never from a stale .pyc
     return module

@@ -9,7 +9,7 @@ from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
-from pegboard.core.text import one_line, printable
+from pegboard.core.kit import one_line, printable
 
 WIDTH = 72
 MAX_BARS = 26

@@ -2,9 +2,9 @@
 
 from datetime import date, datetime
 
-from places import HERE, find_zone, simplified  # type: ignore[import-not-found]
-
 from pegboard.core.kit import dates
+
+from .places import HERE, find_zone, simplified
 
 
 def current_time(place: str = "") -> str:

@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from repository import Repository, choose, find_all, name_of  # type: ignore[import-not-found]
-
 from pegboard.core import kit
+
+from .repository import Repository, choose, find_all, name_of
 
 QUICK_SECONDS = 0.15  # of looking for repositories while the user types
 SEARCH_SECONDS = 2

@@ -5,9 +5,9 @@ import re
 import time
 from pathlib import Path
 
-from programs import capture  # type: ignore[import-not-found]
-
 from pegboard.core import kit
+
+from .programs import capture
 
 ENVIRONMENT = {
     "GIT_OPTIONAL_LOCKS": "0",

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from programs import capture  # type: ignore[import-not-found]
-
 from pegboard.core import kit
-from pegboard.core.text import split_command
+
+from .programs import capture
 
 MAX_SCANNED = 2_000_000  # characters of a file
 MAX_MATCHES = 1000
@@ -47,7 +46,7 @@ def run_command(command: str) -> str:
             "Give one program and its arguments, or use sh -c '...'."
         )
     try:
-        argv = [os.path.expanduser(word) for word in split_command(line)]  # noqa: PTH111
+        argv = [os.path.expanduser(word) for word in kit.split_command(line)]  # noqa: PTH111
     except ValueError as error:
         raise ValueError(f"The command cannot be split into words: {error}.") from error
     if not argv:

@@ -9,7 +9,8 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from pegboard.core.kit import dates, one_line
-from pegboard.plugins.data.names import is_identifier, is_time
+
+from .names import is_identifier, is_time
 
 Cell = str | int | float  # an empty cell is ""
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from pegboard.core import kit
-from pegboard.core.text import one_line
-from pegboard.plugins.data import offers, pages, readers, sources, store
-from pegboard.plugins.data.cells import Column
-from pegboard.plugins.data.names import is_money, is_time, words
-from pegboard.plugins.data.pages import Result
+
+from . import offers, pages, readers, sources, store
+from .cells import Column
+from .names import is_money, is_time, words
+from .pages import Result
 
 MAX_LISTED = 12
 MAX_DESCRIBED = 30
@@ -24,7 +24,7 @@ def find_tables(about: str = "") -> Result:
     fitting = [each for each in found if wanted & set(words(" ".join([each.place, *each.columns])))]
     chosen = fitting or found
     lines = [
-        one_line(f"{each.name} ({kit.shown(each.path)}): {', '.join(each.columns)}", 120).rstrip(":")
+        kit.one_line(f"{each.name} ({kit.shown(each.path)}): {', '.join(each.columns)}", 120).rstrip(":")
         for each in chosen[:MAX_LISTED]
     ]
     heading = f"{len(chosen)} table{'s' * (len(chosen) != 1)}:" if found else sources.NONE

@@ -5,8 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from decimal import Decimal
 
-from pegboard.plugins.data.cells import Cell, amount, as_text, moment
-from pegboard.plugins.data.names import slug, unique
+from .cells import Cell, amount, as_text, moment
+from .names import slug, unique
 
 Row = tuple[int, list[Cell]]  # with its number in the file
 

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from pegboard.plugins.data import names, readers, sources, store
-from pegboard.plugins.data.cells import Column, amount, moment
-from pegboard.plugins.data.names import literal, words
-from pegboard.plugins.data.store import Table, identifier
+from . import names, readers, sources, store
+from .cells import Column, amount, moment
+from .names import literal, words
+from .store import Table, identifier
 
 NO_GROUP = "nothing, one total"
 NO_FILTER = "all rows"

@@ -7,9 +7,9 @@ import re
 import textwrap
 from typing import Any
 
-from pegboard.core.kit import dates
-from pegboard.core.text import one_line, printable
-from pegboard.plugins.data import store
+from pegboard.core.kit import dates, one_line, printable
+
+from . import store
 
 WIDTH = 72
 PAGE = 20

@@ -12,9 +12,9 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pegboard.plugins.data.cells import Cell
-from pegboard.plugins.data.grids import HEADER_ROWS, Grid, Row, table_in
-from pegboard.plugins.data.names import quoted
+from .cells import Cell
+from .grids import HEADER_ROWS, Grid, Row, table_in
+from .names import quoted
 
 if TYPE_CHECKING:
     import apsw

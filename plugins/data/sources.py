@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pegboard.core import kit
-from pegboard.plugins.data import readers
-from pegboard.plugins.data.names import is_money, is_price, is_quantity, is_time, money_rank, slug, words
+
+from . import readers
+from .names import is_money, is_price, is_quantity, is_time, money_rank, slug, words
 
 SUFFIXES = readers.TEXT + readers.WORKBOOK + readers.DATABASE
 QUICK_SECONDS = 0.25

@@ -11,9 +11,10 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from pegboard.core import kit
-from pegboard.plugins.data import readers, sources
-from pegboard.plugins.data.cells import SETTING, Cell, Column, Spelling, decimal_mark, is_day_first, typed
-from pegboard.plugins.data.names import is_identifier, quoted
+
+from . import readers, sources
+from .cells import SETTING, Cell, Column, Spelling, decimal_mark, is_day_first, typed
+from .names import is_identifier, quoted
 
 if TYPE_CHECKING:
     import duckdb

@@ -10,9 +10,9 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core import kit
-from pegboard.core.text import printable
-from pegboard.plugins.documents import edits, journal
-from pegboard.plugins.documents.document import Document, Splice, read
+from pegboard.core.kit import markdown
+
+from . import edits, journal
 
 Result = dict[str, Any]
 
@@ -21,12 +21,12 @@ class Draft(Struct):
     version: Literal[1]
     path: str
     digest: str  # of the file that the splices apply to
-    splices: list[Splice]
+    splices: list[markdown.Splice]
     changes: list[str]
 
 
 def section_names(path: str) -> Result:
-    names = [each.name for each in read(kit.locate(path, folder=False)).sections]
+    names = [each.name for each in kit.read_markdown(kit.locate(path, folder=False)).sections]
     return {"sections": names, "places": [*names, edits.END]}
 
 
@@ -56,10 +56,18 @@ def delete_section(path: str, section: str, draft: Any = None) -> Result:
     return drafted(path, draft, f"deleted the section {section}", edits.delete_section, section)
 
 
-def drafted(path: str, given: Any, change: str, edit: Callable[..., Splice], *arguments: str) -> Result:
+def drafted(
+    path: str, given: Any, change: str, edit: Callable[..., markdown.Splice], *arguments: str
+) -> Result:
     file = kit.locate(path, folder=False)
     if given is None:
-        given = {"version": 1, "path": str(file), "digest": read(file).digest, "splices": [], "changes": []}
+        given = {
+            "version": 1,
+            "path": str(file),
+            "digest": kit.read_markdown(file).digest,
+            "splices": [],
+            "changes": [],
+        }
     draft, original, current = opened(file, given)
     splice = edit(current, *arguments)
     edits.check_contained(current, splice)
@@ -71,7 +79,7 @@ def drafted(path: str, given: Any, change: str, edit: Callable[..., Splice], *ar
     return msgspec.structs.asdict(draft) | {"summary": summary, "diff": diff(file, original, edited)}
 
 
-def opened(file: Path, given: Any) -> tuple[Draft, Document, Document]:
+def opened(file: Path, given: Any) -> tuple[Draft, markdown.Document, markdown.Document]:
     """The draft, its file as it is, and its file as it would be."""
     try:
         draft = msgspec.convert(given, Draft)
@@ -79,7 +87,7 @@ def opened(file: Path, given: Any) -> tuple[Draft, Document, Document]:
         raise ValueError("That is not a draft of a document.") from error
     if draft.path != str(file):
         raise ValueError(f"That draft is not of {kit.shown(file)}.")
-    original = edited = read(file)
+    original = edited = kit.read_markdown(file)
     if original.digest != draft.digest:
         raise ValueError(f"{kit.shown(file)} has changed since the draft, and was left as it is. Ask again.")
     for splice in draft.splices:
@@ -87,9 +95,11 @@ def opened(file: Path, given: Any) -> tuple[Draft, Document, Document]:
     return draft, original, edited
 
 
-def diff(file: Path, before: Document, after: Document) -> str:
+def diff(file: Path, before: markdown.Document, after: markdown.Document) -> str:
     old, new = (each.texts(0, len(each.lines)) for each in (before, after))
-    return printable("\n".join(difflib.unified_diff(old, new, kit.shown(file), kit.shown(file), lineterm="")))
+    return kit.printable(
+        "\n".join(difflib.unified_diff(old, new, kit.shown(file), kit.shown(file), lineterm=""))
+    )
 
 
 def show_draft(path: str, draft: Any) -> str:
@@ -112,7 +122,7 @@ def save_draft(path: str, draft: Any) -> Result:
     return {"summary": summary, "diff": diff(file, original, edited)}
 
 
-def last_edit(path: str) -> tuple[Path, Path, Document, Document]:
+def last_edit(path: str) -> tuple[Path, Path, markdown.Document, markdown.Document]:
     """The journal's file, the edited file, and that file as it is and as it was."""
     file = kit.locate(path, folder=False) if path else None
     current = None
@@ -120,9 +130,9 @@ def last_edit(path: str) -> tuple[Path, Path, Document, Document]:
         if file is None and kit.is_inside(Path(entry.path)):
             file = Path(entry.path)
         if file and entry.path == str(file):
-            current = current or read(file)
+            current = current or kit.read_markdown(file)
             if current.digest == entry.after:
-                return stored, file, current, Document.of(entry.before)
+                return stored, file, current, markdown.Document.of(entry.before)
     if file and current:
         raise ValueError(f"{kit.shown(file)} has changed since the edit. Undoing would lose that change.")
     raise ValueError("There is no edit to undo.")

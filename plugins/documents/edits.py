@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from pegboard.core import kit
-from pegboard.plugins.documents.document import Block, Document, Section, Splice
+from pegboard.core.kit import markdown
 
 END = "(end of the file)"
 MAX_TEXT = 10_000
@@ -17,7 +17,7 @@ def words(text: str) -> set[str]:
     return {word.removesuffix("s") or word for word in found}
 
 
-def section_named(document: Document, name: str) -> Section:
+def section_named(document: markdown.Document, name: str) -> markdown.Section:
     sections, name = document.sections, kit.unquoted(name).lstrip("# ")
     wanted = words(name) - FILLER
     matches = (
@@ -33,14 +33,14 @@ def section_named(document: Document, name: str) -> Section:
     return matches[0]
 
 
-def scope(document: Document, section: str) -> range:
+def scope(document: markdown.Document, section: str) -> range:
     if not section:
         return range(document.start, len(document.lines))
     found = section_named(document, section)
     return range(found.start, found.end)
 
 
-def block_about(document: Document, about: str, section: str) -> Block:
+def block_about(document: markdown.Document, about: str, section: str) -> markdown.Block:
     """The one block that has the most of these words, and at least half of them."""
     within, wanted = scope(document, section), words(about) - FILLER or words(about)
     blocks = [each for block in document.blocks if block.start in within for each in parts(document, block)]
@@ -57,13 +57,15 @@ def block_about(document: Document, about: str, section: str) -> Block:
     return blocks[matches[0]]
 
 
-def parts(document: Document, block: Block) -> list[Block]:
+def parts(document: markdown.Document, block: markdown.Block) -> list[markdown.Block]:
     """A paragraph whose lines each start a sentence is a run of separate lines, not wrapped prose."""
     if block.kind != "paragraph" or any(
         line.lstrip(" \t>")[:1].islower() for line in document.texts(block.start + 1, block.end)
     ):
         return [block]
-    return [Block(block.kind, at, at + 1, at + 1, block.depth) for at in range(block.start, block.end)]
+    return [
+        markdown.Block(block.kind, at, at + 1, at + 1, block.depth) for at in range(block.start, block.end)
+    ]
 
 
 def lines_of(text: str) -> list[str]:
@@ -87,11 +89,11 @@ def after_marker(prefix: str, lines: list[str]) -> list[str]:
     return [prefix + first, *((indent + line).rstrip() for line in lines[1:])]
 
 
-def set_apart(document: Document, at: int, lines: list[str]) -> Splice:
+def set_apart(document: markdown.Document, at: int, lines: list[str]) -> markdown.Splice:
     return at, at, [""] * (not document.is_blank(at - 1)) + lines + [""] * (not document.is_blank(at))
 
 
-def add_line(document: Document, section: str, text: str) -> Splice:
+def add_line(document: markdown.Document, section: str, text: str) -> markdown.Splice:
     """At the end of the section's own text: as an item if that is a list, else as a paragraph."""
     lines, start, end = lines_of(text), document.start, len(document.lines)
     if section != END:
@@ -114,7 +116,7 @@ def add_line(document: Document, section: str, text: str) -> Splice:
     return at, at, [""] * is_loose + after_marker(prefix, lines)
 
 
-def add_section(document: Document, title: str, text: str, after: str) -> Splice:
+def add_section(document: markdown.Document, title: str, text: str, after: str) -> markdown.Splice:
     """At the level of the section that it follows, or else that of the main sections."""
     sections, title = document.sections, " ".join(lines_of(title)).lstrip("# ")
     levels = sorted(each.level for each in sections)
@@ -127,7 +129,7 @@ def add_section(document: Document, title: str, text: str, after: str) -> Splice
     return set_apart(document, document.trimmed(start, end), [f"{'#' * level} {title}", *body])
 
 
-def replace_block(document: Document, about: str, text: str, section: str) -> Splice:
+def replace_block(document: markdown.Document, about: str, text: str, section: str) -> markdown.Splice:
     block, lines = block_about(document, about, section), lines_of(text)
     if block.kind in ("paragraph", "list_item"):
         lines = after_marker(marker(document.lines[block.start])[0], lines)
@@ -136,7 +138,7 @@ def replace_block(document: Document, about: str, text: str, section: str) -> Sp
     return block.start, block.own_end, lines
 
 
-def replace_text(document: Document, old: str, new: str, section: str) -> Splice:
+def replace_text(document: markdown.Document, old: str, new: str, section: str) -> markdown.Splice:
     """Whole words on one line: as given or, failing that, in any letter case."""
     pattern = rf"(?<!\w){re.escape(' '.join(lines_of(old)))}(?!\w)"
     within = scope(document, section)
@@ -153,24 +155,24 @@ def replace_text(document: Document, old: str, new: str, section: str) -> Splice
     return at, at + 1, [line[: found.start()] + " ".join(lines_of(new)) + line[found.end() :]]
 
 
-def removal(document: Document, start: int, end: int) -> Splice:
+def removal(document: markdown.Document, start: int, end: int) -> markdown.Splice:
     """Takes one of the blank lines around the range too, so that no gap grows."""
     if not (document.is_blank(start - 1) and document.is_blank(end)):
         return start, end, []
     return (start, end + 1, []) if end < len(document.lines) else (max(start - 1, 0), end, [])
 
 
-def delete_block(document: Document, about: str, section: str) -> Splice:
+def delete_block(document: markdown.Document, about: str, section: str) -> markdown.Splice:
     block = block_about(document, about, section)
     return removal(document, block.start, block.end)
 
 
-def delete_section(document: Document, section: str) -> Splice:
+def delete_section(document: markdown.Document, section: str) -> markdown.Splice:
     found = section_named(document, section)
     return removal(document, found.start, document.trimmed(found.start, found.end))
 
 
-def check_contained(document: Document, splice: Splice) -> None:
+def check_contained(document: markdown.Document, splice: markdown.Splice) -> None:
     """An open code fence or comment, in the file or in the new text, would swallow what follows it."""
     start, end, lines = splice
     edited, shift = document.spliced(*splice), len(lines) - (end - start)

@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pegboard.core import kit
-from pegboard.plugins.documents.document import SUFFIXES, Document, read
-from pegboard.plugins.notes import shelf
+from pegboard.core.kit import markdown
+
+from . import shelf
 
 MAX_TEXT = 10_000
 UNTITLED = "notes.md"
@@ -28,14 +29,14 @@ def addition(text: str, title: str) -> Addition:
     if len(text) > MAX_TEXT:
         raise ValueError(f"The note is over the limit of {MAX_TEXT:,} characters.")
     title = kit.one_line(kit.unquoted(title), 80)
-    if title.lower().endswith(SUFFIXES):
+    if title.lower().endswith(markdown.SUFFIXES):
         title = title.rpartition(".")[0]
     file = _file_for(title)
     if not kit.is_inside(file):
         raise ValueError(f"{kit.shown(file)} leads outside the working folder, so I cannot write to it.")
     if file.exists() and not os.access(file, os.W_OK):
         raise ValueError(f"{kit.shown(file)} is read-only.")
-    document = read(file) if file.exists() else Document(())
+    document = kit.read_markdown(file) if file.exists() else markdown.Document(())
     end = document.trimmed(0, len(document.lines))
     if not end:
         lead = [f"# {title or 'Notes'}", ""]

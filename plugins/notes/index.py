@@ -12,13 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pegboard.core import kit
-from pegboard.core.text import well_formed
-from pegboard.plugins.documents.document import MAX_BYTES, read
-from pegboard.plugins.notes import shelf
-from pegboard.plugins.notes.passages import Passage, passages_of
+from pegboard.core.kit import markdown
+
+from . import shelf
+from .passages import Passage, passages_of
 
 if TYPE_CHECKING:
-    from pegboard.core.retrieval.embedder import Embedder
+    from pegboard.core.kit import Embedder
 
 VERSION = 1  # in the file's name, so that two versions of Pegboard never share a file
 MAX_PASSAGES = 20_000
@@ -119,11 +119,13 @@ class Index:
     def _add(self, note: shelf.Note) -> int:
         key, passages, problem = os.fsencode(note.place), [], ""
         try:
-            if note.path.stat().st_size > MAX_BYTES:
-                raise ValueError(f"{kit.shown(note.path)} is over the limit of {MAX_BYTES // 1000} kB.")
-            passages = passages_of(read(note.path))
+            if note.path.stat().st_size > markdown.MAX_BYTES:
+                raise ValueError(
+                    f"{kit.shown(note.path)} is over the limit of {markdown.MAX_BYTES // 1000} kB."
+                )
+            passages = passages_of(kit.read_markdown(note.path))
         except (OSError, ValueError) as error:
-            problem = well_formed(f"Not searched: {error}")
+            problem = kit.well_formed(f"Not searched: {error}")
         self._rows("INSERT INTO files VALUES (?, ?, ?)", key, note.stamp, problem)
         title = shelf.title_of(note.path)
         for passage in passages:

@@ -9,10 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core import kit
-from pegboard.plugins.documents.document import MAX_BYTES, read
-from pegboard.plugins.notes import shelf
-from pegboard.plugins.notes.additions import addition
-from pegboard.plugins.notes.passages import passages_of
+from pegboard.core.kit import markdown
+
+from . import shelf
+from .additions import addition
+from .passages import passages_of
 
 PAGE = 3
 AROUND = 2  # passages on each side
@@ -54,7 +55,7 @@ def more_notes(found: Any = None) -> Any:
 
 
 def page(query: str, start: int) -> Any:
-    from pegboard.plugins.notes.ranking import ranked  # numpy is slow to import
+    from .ranking import ranked  # numpy is slow to import
 
     hits, remarks = ranked(query)
     quotes = [Quote(kit.shown(path), *passage) for path, passage in hits[start : start + PAGE]]
@@ -74,7 +75,7 @@ def read_context(found: Any = None, which: str = "") -> Any:
     last = checked(found)
     quote = chosen(last, which)
     path = kit.locate(quote.file, folder=False)
-    if not (passages := passages_of(read(path))):
+    if not (passages := passages_of(kit.read_markdown(path))):
         raise ValueError(f"{quote.file} is empty now.")
     # The note may have been edited since the search.
     nearness = [(each.text != quote.text, abs(each.line - quote.line)) for each in passages]
@@ -90,9 +91,9 @@ def read_context(found: Any = None, which: str = "") -> Any:
 
 def expand_note(found: Any = None, which: str = "") -> str:
     path = kit.locate(chosen(checked(found), which).file, folder=False)
-    text = kit.read_text(path, MAX_BYTES + 1)
-    cut = f"\n[Cut at {MAX_BYTES:,} characters.]" * (len(text) > MAX_BYTES)
-    return f"{kit.shown(path)} says:\n{text[:MAX_BYTES].strip()}{cut}"
+    text = kit.read_text(path, markdown.MAX_BYTES + 1)
+    cut = f"\n[Cut at {markdown.MAX_BYTES:,} characters.]" * (len(text) > markdown.MAX_BYTES)
+    return f"{kit.shown(path)} says:\n{text[: markdown.MAX_BYTES].strip()}{cut}"
 
 
 def checked(found: Any) -> Found:

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pegboard.plugins.documents.document import Document
+from pegboard.core.kit import markdown
 
 MAX_CHARACTERS = 500  # about the embedder's 160 tokens, with the title
 
@@ -16,7 +16,7 @@ class Passage(NamedTuple):
     text: str
 
 
-def passages_of(document: Document) -> list[Passage]:
+def passages_of(document: markdown.Document) -> list[Passage]:
     """No passage crosses a heading, and a paragraph is split only if it is too long alone."""
     sections = document.sections
     opening_end = sections[0].start if sections else len(document.lines)
@@ -28,7 +28,7 @@ def passages_of(document: Document) -> list[Passage]:
     return found
 
 
-def _packed(document: Document, heading: str, start: int, end: int) -> Iterator[Passage]:
+def _packed(document: markdown.Document, heading: str, start: int, end: int) -> Iterator[Passage]:
     first, text = 0, ""
     for line, piece in _pieces(document, start, end):
         if text and len(text) + len(piece) >= MAX_CHARACTERS:
@@ -39,7 +39,7 @@ def _packed(document: Document, heading: str, start: int, end: int) -> Iterator[
         yield Passage(first, heading, text)
 
 
-def _pieces(document: Document, start: int, end: int) -> Iterator[tuple[int, str]]:
+def _pieces(document: markdown.Document, start: int, end: int) -> Iterator[tuple[int, str]]:
     """Paragraphs; of a long one, its lines; of a long line, its parts."""
     numbered = enumerate((text.rstrip() for text in document.texts(start, end)), start + 1)
     for has_text, group in itertools.groupby(numbered, key=lambda pair: bool(pair[1])):

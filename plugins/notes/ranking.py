@@ -6,9 +6,10 @@ from pathlib import Path
 import apsw
 
 from pegboard.core import kit
-from pegboard.plugins.notes import shelf
-from pegboard.plugins.notes.index import Index, file_for
-from pegboard.plugins.notes.passages import Passage
+
+from . import shelf
+from .index import Index, file_for
+from .passages import Passage
 
 LISTING_SECONDS = 3
 EMBEDDING_SECONDS = 10

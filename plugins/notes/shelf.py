@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pegboard.core import kit
-from pegboard.plugins.documents.document import FRONT_MATTER, SUFFIXES
+from pegboard.core.kit import markdown
 
 MAX_FILES = 2000
 SETTING = "`folder` under [plugins.notes] in settings.toml"
@@ -50,7 +50,7 @@ def listed(root: Path, seconds: float) -> tuple[list[Note], list[str]]:
     found: dict[tuple[int, int], Note] = {}  # a file with two names counts once
     limits = []
     for place in kit.walk_names(deadline, root):
-        if not place.lower().endswith(SUFFIXES) or place.rpartition(os.sep)[2][0] == ".":
+        if not place.lower().endswith(markdown.SUFFIXES) or place.rpartition(os.sep)[2][0] == ".":
             continue
         if len(found) == MAX_FILES:
             limits.append(f"Only {MAX_FILES:,} notes were searched. To search fewer, set {SETTING}.")
@@ -78,7 +78,7 @@ def title_of(path: Path) -> str:
         start = kit.read_text(path, _PEEKED) + "\n"
     except ValueError:
         return plain(path.stem)
-    front = FRONT_MATTER.match(start)
+    front = markdown.FRONT_MATTER.match(start)
     declared = _DECLARED.search(front[0]) if front else None
     found = declared or _HEADING.match(start, front.end() if front else 0)
     return kit.one_line(kit.unquoted(found[1] or found[2]), 80) if found else plain(path.stem)

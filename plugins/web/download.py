@@ -13,7 +13,8 @@ from typing import NamedTuple
 import httpx
 
 from pegboard.core import kit
-from pegboard.plugins.web import addresses
+
+from . import addresses
 
 MAX_BYTES = 2_000_000
 MAX_REDIRECTS = 5

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from selectolax.lexbor import LexborHTMLParser
 
-from pegboard.plugins.web.download import Download
+from .download import Download
 
 _UNSEEN = "script, style, noscript, template, svg, iframe, select, button, dialog, nav, [hidden]"
 _MARGINS = "body > header, body > footer, aside, [role=navigation]"

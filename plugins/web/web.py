@@ -8,9 +8,10 @@ import msgspec
 from msgspec import Struct
 
 from pegboard.core import kit
-from pegboard.plugins.web import download
-from pegboard.plugins.web.addresses import SETTING, url_from
-from pegboard.plugins.web.readable import readable
+
+from . import download
+from .addresses import SETTING, url_from
+from .readable import readable
 
 MAX_TEXT = 200_000
 MAX_RESULTS = 5

@@ -1,3 +1,4 @@
+import ast
 import os
 import subprocess
 import sys
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from pegboard.core import kit
+from support.command import ROOT
 from support.plugins import write_files, write_settings
 from support.toolbox import calling, entry, write_plugin
 
@@ -111,3 +113,26 @@ def test_it_imports_nothing_heavy():
     code = "import sys, pegboard.core.kit; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "onnxruntime", "httpx", "asyncio"} & set(loaded.split())
+
+
+async def test_a_script_imports_its_neighbours_even_by_a_librarys_name(tmp_path):
+    scripts = {"s.py": "from .json import NAME\n\ndef json():\n    return NAME", "json.py": "NAME = 'ours'"}
+    write_plugin(write_files(tmp_path / "plugins", scripts), entry(python="s.py:json"))
+    async with calling(tmp_path / "plugins") as call:
+        assert (await call("p.t")).content == "ours"
+
+
+def imported_by(script):
+    for node in ast.walk(ast.parse(script.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (each.name for each in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{'.' * node.level}{node.module}.{each.name}" for each in node.names)
+
+
+def test_the_bundled_plugins_import_only_the_kit_and_their_own_files():
+    names = {name for script in ROOT.glob("plugins/**/*.py") for name in imported_by(script)}
+    beyond_their_folder = {
+        ".".join(name.split(".")[:3]) for name in names if name.startswith(("pegboard", ".."))
+    }
+    assert beyond_their_folder == {"pegboard.core.kit"}

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from pegboard.core.config import PACKAGE
 from pegboard.core.events import ToolCall, ToolResult
+from pegboard.core.markdown import MAX_BYTES, Document
 from pegboard.plugins.documents import documents, edits
-from pegboard.plugins.documents.document import MAX_BYTES, Document
 from support import scripted
 from support.chat import chatting
 from support.plugins import write_files

@@ -6,9 +6,8 @@ import hashlib
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 
-from pegboard.core import kit
+from pegboard.core.text import one_line
 
 SUFFIXES = (".md", ".markdown", ".mdown", ".mkd", ".txt")
 MAX_BYTES = 500_000
@@ -114,7 +113,7 @@ class Document:
     @functools.cached_property
     def sections(self) -> list[Section]:
         headings = [
-            (kit.one_line(text, 80) or "(untitled)", int(tag[1]), start, end)
+            (one_line(text, 80) or "(untitled)", int(tag[1]), start, end)
             for kind, start, end, depth, tag, text in self._spans
             if kind == "heading" and not depth
         ]
@@ -136,20 +135,3 @@ class Document:
 def line_end(text: str) -> str:
     found = re.search(r"\r\n?|\n", text)
     return found[0] if found else "\n"
-
-
-def read(path: Path) -> Document:
-    name = kit.shown(path)
-    if path.suffix.lower() not in SUFFIXES or not path.is_file():
-        raise ValueError(f"{name} is not a Markdown file.")
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"{name} is over the limit of {MAX_BYTES // 1000} kB for editing.")
-        document = Document.of(path.read_bytes())
-    except OSError as error:
-        raise ValueError(f"Could not read {name}: {error.strerror}.") from error
-    except UnicodeError:
-        document = None
-    if document is None or any("\0" in line for line in document.lines):
-        raise ValueError(f"{name} is not UTF-8 text. If it is text, save it as UTF-8.")
-    return document
