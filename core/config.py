@@ -171,7 +171,7 @@ def converted(table: dict[str, Any], kind: type[S], path: Path) -> S:
     try:
         return msgspec.convert(table, kind)
     except msgspec.ValidationError as error:
-        from pegboard.core.settings_file import first_mistake
+        from pegboard.core.settings_mistakes import first_mistake
 
         message, hint = first_mistake(table, kind) or (f"{error}.", "Correct the file.")
         raise ConfigError(f"{path}: {message}", hint) from error

@@ -1,24 +1,46 @@
 """The chat screen's turns: one at a time, with the rest queued, and the screen kept true to the chat."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from textual.worker import Worker, active_worker
 
 from pegboard.core import events, messages
 from pegboard.core.errors import PegboardError
 from pegboard.tui import mentions
+from pegboard.tui.widgets.activity import Activity
+from pegboard.tui.widgets.composer import Composer
+from pegboard.tui.widgets.queued import Queued
+from pegboard.tui.widgets.transcript import Transcript
 
 if TYPE_CHECKING:
-    from pegboard.tui.screens.chat import ChatScreen
+    from pegboard.core.assistant import Assistant
 
+T = TypeVar("T")
 Work = Callable[[], Awaitable[object]]
 
 
+class TurnScreen(Protocol):
+    """What the turns need of the chat screen."""
+
+    assistant: "Assistant"
+    opened: asyncio.Event
+    activity: Activity
+    composer: Composer
+    queued: Queued
+    transcript: Transcript
+    editing: bool
+
+    def show(self, event: events.Event) -> None: ...
+    def forget_turn(self) -> None: ...
+    def run_worker(self, work: Callable[[], Coroutine[None, None, None]]) -> Worker[None]: ...
+    async def reporting(self, action: Awaitable[T]) -> T | None: ...
+
+
 class Turns:
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, screen: TurnScreen) -> None:
         self._screen = screen
         self._worker: Worker[None] | None = None
         self._has_begun = self._may_stop = False

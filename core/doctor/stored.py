@@ -13,7 +13,7 @@ from pegboard.core.formats.families import syntax_named
 from pegboard.core.models import choice, shelf, sizes
 from pegboard.core.models.registry import USUAL_TOKEN_KILOBYTES, ChatEntry
 from pegboard.core.models.store import Slot
-from pegboard.core.settings_file import suggestion
+from pegboard.core.settings_mistakes import suggestion
 from pegboard.core.text import counted
 
 _MOST_PROBLEMS = 20

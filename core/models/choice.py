@@ -28,7 +28,7 @@ from pegboard.core.models.registry import (
 )
 from pegboard.core.models.sizes import download_size
 from pegboard.core.models.store import VERSION, Record, Slot, read_record, starts_as_gguf, write_record
-from pegboard.core.settings_file import suggestion
+from pegboard.core.settings_mistakes import suggestion
 
 CHOICE_FILE = "choice.json"
 

@@ -169,7 +169,7 @@ def registry_with(path: Path) -> Registry:
 
 
 def _check_names(listed: Registry, path: Path) -> None:
-    from pegboard.core.settings_file import suggestion
+    from pegboard.core.settings_mistakes import suggestion
 
     for name in (*listed.entries, *listed.servers):
         if len(name) > _LONGEST_NAME or not re.fullmatch(_WORD, name):

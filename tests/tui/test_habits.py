@@ -13,9 +13,9 @@ from textual.events import Paste
 
 from pegboard.core.config import Settings
 from pegboard.tui import mentions
-from pegboard.tui.actions import ChatActions
 from pegboard.tui.app import PegboardApp
 from pegboard.tui.commands import COMMANDS
+from pegboard.tui.screens.chat_actions import ChatActions
 from pegboard.tui.widgets.composer import MAX_PASTE
 from support.scripted import HANG
 from support.tui import is_told, requests, say, sees, until, words

@@ -7,7 +7,7 @@ import click
 
 from pegboard.core.config import Config
 from pegboard.core.events import Emit
-from pegboard.tui.cli.browser import open_in_browser
+from pegboard.tui.browser import open_in_browser
 from pegboard.tui.cli.options import with_config
 from pegboard.tui.cli.output import report, show
 from pegboard.tui.cli.session import run_with_events, running

@@ -5,19 +5,11 @@ from typing import TYPE_CHECKING, Self
 from pegboard.core.events import Progress
 from pegboard.core.text import one_line, printable
 from pegboard.tui.cli.output import report
+from pegboard.tui.progress_verbs import VERBS
 
 if TYPE_CHECKING:
     import rich.progress
 
-VERBS = {
-    "download": "Downloading",
-    "convert": "Converting",
-    "load": "Loading",
-    "index": "Indexing",
-    "read": "Reading",
-    "measure": "Measuring",
-    "write": "Writing",
-}
 PLAIN_STEPS = 4
 
 

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _PROMPT_ALONE_SECONDS = 0.15
-_SLOW_IMPORTS = ("pegboard.core.assistant", "pegboard.tui.widgets.reply", "pegboard.tui.actions")
+_SLOW_IMPORTS = ("pegboard.core.assistant", "pegboard.tui.widgets.reply", "pegboard.tui.screens.chat_actions")
 
 
 class ChatScreen(Screen[None]):
@@ -219,7 +219,7 @@ class ChatScreen(Screen[None]):
             return
         if name not in commands.WITHOUT_ASSISTANT:
             await self.opened.wait()
-        from pegboard.tui.actions import ChatActions
+        from pegboard.tui.screens.chat_actions import ChatActions
 
         try:
             await getattr(ChatActions(self), name)(argument.strip())

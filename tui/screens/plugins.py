@@ -17,7 +17,7 @@ from pegboard.core.runtime.management import PluginManager
 from pegboard.core.runtime.rules import Rule
 from pegboard.core.text import printable
 from pegboard.core.tools import Plugin, Tool
-from pegboard.tui.cli.browser import open_in_browser
+from pegboard.tui.browser import open_in_browser
 from pegboard.tui.screens.reader import Reader
 from pegboard.tui.screens.tool_form import ToolForm
 from pegboard.tui.widgets.plugin_facts import plugin_facts, problem_facts, tool_facts

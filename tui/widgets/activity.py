@@ -8,16 +8,11 @@ from textual.widget import Widget
 
 from pegboard.core import events
 from pegboard.tui.display import FAINT, MUTED, bar, clipped, literal, spread
+from pegboard.tui.progress_verbs import VERBS
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.15
-_VERBS = {  # in the order in which they claim the line
-    "download": "Downloading",
-    "convert": "Converting",
-    "load": "Loading",
-    "read": "Reading",
-    "index": "Indexing",
-}
+_TASKS = ("download", "convert", "load", "read", "index")  # in the order in which they claim the line
 
 
 class Activity(Widget):
@@ -56,9 +51,9 @@ class Activity(Widget):
         self.refresh()
 
     def render(self) -> Content:
-        progress = next((self._slow[task] for task in _VERBS if task in self._slow), None)
+        progress = next((self._slow[task] for task in _TASKS if task in self._slow), None)
         if progress and not (progress.task == "index" and self._step):
-            doing, amount = f"{_VERBS[progress.task]} {progress.subject}", _amount(progress)
+            doing, amount = f"{VERBS[progress.task]} {progress.subject}", _amount(progress)
         elif self._step:
             doing, amount = self._step, Content()
         else:

@@ -3,8 +3,8 @@
 from textual.content import Content
 
 from pegboard.core.events import Progress
-from pegboard.tui.cli.progress import VERBS
 from pegboard.tui.display import MUTED, bar, clipped, literal, stacked
+from pegboard.tui.progress_verbs import VERBS
 
 
 def work_in_progress(event: Progress, width: int) -> Content:

@@ -4,11 +4,13 @@ import re
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from textual.app import App
 from textual.screen import Screen
 
 from pegboard.core.chats.export import as_json, as_markdown
+from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Notice
 from pegboard.core.manifests.keys import suggest
@@ -21,19 +23,37 @@ from pegboard.tui.screens.models import ModelsScreen
 from pegboard.tui.screens.plugins import PluginsScreen
 from pegboard.tui.screens.reader import Reader
 from pegboard.tui.theme import DAYLIGHT, WORKSHOP
-from pegboard.tui.turns import last_request
+from pegboard.tui.turns import Turns, TurnScreen, last_request
+from pegboard.tui.widgets.tool_list import ToolList
 
 if TYPE_CHECKING:
     from pegboard.core.assistant import Assistant
-    from pegboard.tui.screens.chat import ChatScreen
 
 T = TypeVar("T")
+
+
+class ActionScreen(TurnScreen, Protocol):
+    """What the commands need of the chat screen."""
+
+    config: Config
+    model: str | None
+    tools: ToolList
+    turns: Turns
+
+    @property
+    def app(self) -> App[Any]: ...
+    @property
+    def is_active(self) -> bool: ...
+    def add_class(self, name: str, /) -> object: ...
+    def return_to_prompt(self) -> None: ...
+    def show_chat(self) -> None: ...
+    def tell(self, text: str) -> None: ...
 
 
 class ChatActions:
     """A `PegboardError` tells the user why a command cannot be carried out."""
 
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, screen: ActionScreen) -> None:
         self._screen = screen
         self._app = screen.app
 
@@ -147,7 +167,7 @@ class ChatActions:
 
     async def _open(self, screen: Screen[T]) -> T | None:
         """Not over a dialog or another command's screen, which may have opened since the key."""
-        return await self._app.push_screen_wait(screen) if self._app.screen is self._screen else None
+        return await self._app.push_screen_wait(screen) if self._screen.is_active else None
 
     def _retry(self, run: Callable[[], Awaitable[object]]) -> None:
         self._screen.turns.retry(self._last_request(), run)
@@ -165,7 +185,7 @@ class ChatActions:
         self._screen.turns.occupy(change_and_show, may_stop=False)
 
     def _must_be_free(self) -> None:
-        if self._screen.busy:
+        if self._screen.turns.busy:
             raise PegboardError("The model is busy.", "Wait for it, or stop it with Esc.")
 
     def _last_request(self, *, while_busy: bool = False) -> str:
