@@ -1,29 +1,93 @@
-"""A process that times llama-cpp-python on its own: a prompt and a count in, seconds of writing out."""
+"""llama-cpp-python on its own, in a process of its own: what Pegboard is compared with."""
 
-import json
+import asyncio
 import sys
 import time
-from itertools import islice
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
 
-import llama_cpp
+import msgspec
+from msgspec import Struct
 
-from pegboard.core.engine.worker.model import usable_cores
+from pegboard.core.errors import EngineError
 
 
-def serve(path: str, context: int, threads: int) -> None:
+class Order(Struct, frozen=True):
+    prompt: str | list[int]  # a text's tags become special tokens
+    most_tokens: int
+    until_end: bool = False  # write greedily, and stop where the model does
+    prose_tokens: int | None = None  # stop after so many, unless a tag, JSON or code has begun
+
+
+class Written(Struct, frozen=True):
+    text: str
+    tokens_read: int
+    tokens_written: int
+    seconds: float  # of writing, from the first token on
+
+
+class BareModel:
+    def __init__(self, child: asyncio.subprocess.Process) -> None:
+        self._child = child
+
+    async def write(self, order: Order) -> Written:
+        child = self._child
+        assert child.stdin and child.stdout
+        child.stdin.write(msgspec.json.encode(order) + b"\n")
+        if not (line := await child.stdout.readline()):
+            hint = "It needs memory for a second copy of the model. Leave out the comparison with it."
+            raise EngineError("llama-cpp-python stopped while it was measured.", hint)
+        return msgspec.json.decode(line, type=Written)
+
+
+@asynccontextmanager
+async def bare_model(path: Path, context: int, threads: int | None) -> AsyncIterator[BareModel]:
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", __name__, path, str(context), str(threads or 0)),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    try:
+        yield BareModel(child)
+    finally:
+        if child.returncode is None:
+            child.kill()
+        await child.wait()
+
+
+def _serve(path: str, context: int, threads: int) -> None:
+    import llama_cpp
+
+    from pegboard.core.engine.protocol import shared_length
+    from pegboard.core.engine.worker.model import usable_cores
+
+    threads = threads or usable_cores()
     layers = -1 if llama_cpp.llama_supports_gpu_offload() else 0
     llama = llama_cpp.Llama(
         path, n_ctx=context, n_threads=threads, n_threads_batch=threads, n_gpu_layers=layers, verbose=False
     )
+    vocabulary = llama_cpp.llama_model_get_vocab(llama.model)
+    assert vocabulary
     for line in sys.stdin:
-        prompt, count = json.loads(line)
-        tokens = llama.generate(prompt)
-        next(tokens)  # this reads the prompt
-        started = time.perf_counter()
-        for token in islice(tokens, count):
-            llama.detokenize([token])
-        print(time.perf_counter() - started, flush=True)
+        order = msgspec.json.decode(line, type=Order)
+        prompt = order.prompt
+        if isinstance(prompt, str):
+            prompt = llama.tokenize(prompt.encode(), add_bos=False, special=True)
+        unread = len(prompt) - shared_length(prompt, llama.input_ids[: llama.n_tokens].tolist())
+        text, count, started = b"", 0, 0.0
+        for count, token in enumerate(llama.generate(prompt, **({"temp": 0} if order.until_end else {}))):
+            started = started or time.perf_counter()
+            is_prose = not any(mark in text for mark in (b"<", b"{", b"```json"))
+            if count == order.most_tokens or (is_prose and count == order.prose_tokens):
+                break
+            if order.until_end and llama_cpp.llama_vocab_is_eog(vocabulary, token):
+                break
+            text += llama.detokenize([token], special=True)
+        written = Written(text.decode(errors="replace"), unread, count, time.perf_counter() - started)
+        print(msgspec.json.encode(written).decode(), flush=True)
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]) or usable_cores())
+    _serve(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.planner import CALL_TOKENS
 from pegboard.core.config import Config
 from pegboard.core.engine import protocol
 from pegboard.core.engine.local import LocalEngine
@@ -23,6 +22,7 @@ from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Arguments, Example, Outcome, Tool
 
 SEED = 0
+CALL_TOKENS = 400  # a measurement waits for no longer call
 
 
 class OkRunner:

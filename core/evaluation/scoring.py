@@ -35,7 +35,7 @@ def is_accepted(case: Case, tool: str | None) -> bool:
 
 
 def wrong_arguments(accepted: Mapping[str, Sequence[Any]], given: Arguments) -> list[str]:
-    """The names that are wrong, missing or not wanted. An accepted `""` lets one be left out."""
+    """The names that are wrong, missing or not wanted. `""` accepts none, and `"*"` any value."""
     return [
         name
         for name in dict.fromkeys([*accepted, *given])
@@ -49,6 +49,8 @@ def wrong_arguments(accepted: Mapping[str, Sequence[Any]], given: Arguments) -> 
 
 def _same(given: Any, wanted: Any) -> bool:
     match given, wanted:
+        case _, "*":
+            return True
         case str(), str():
             return _SEPARATORS.sub("", given.casefold()) == _SEPARATORS.sub("", wanted.casefold())
         case list(), list():

@@ -15,8 +15,10 @@ from pegboard.core.chats.store import ChatStore, Context
 from pegboard.core.config import Config
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.errors import PegboardError
+from pegboard.core.evaluation.attempts import Attempt, SavedAttempts, digest
+from pegboard.core.evaluation.bare import bare_model
 from pegboard.core.evaluation.baselines import menu_agent, menu_engine
-from pegboard.core.evaluation.journal import Attempt, Journal, digest
+from pegboard.core.evaluation.peer import attempt_alone, menus_for
 from pegboard.core.evaluation.plain import Plain
 from pegboard.core.evaluation.rig import BriefEngine, HoldingToolbox, fresh_engine, indexed
 from pegboard.core.evaluation.suite import Case, Suite, opening_cases
@@ -71,11 +73,14 @@ async def run_trials(
                 *(suite.tools, learned, options.prose_tokens, options.budget),
             )
         )
-        for menu in options.menus:
+        if "peer" in options.menus:
+            async for trial in _run_peer(suite, model, loaded, options, config, emit):
+                yield trial
+        for menu in (each for each in options.menus if each != "peer"):
             for turn in options.turns:
                 before = earlier[: turn - 1]
-                journal = Journal(config.folders.cache / "eval", (setup, menu, before))
-                done = [None if options.fresh else journal.get(case) for case in suite.cases]
+                saved = SavedAttempts(config.folders.cache / "eval", (setup, menu, before))
+                done = [None if options.fresh else saved.get(case) for case in suite.cases]
                 if kept := sum(map(bool, done)):
                     emit(Notice(f"{menu}, turn {turn}: {kept} of {len(done)} cases are from an earlier run."))
                 sitting = _Sitting(menu, toolbox, loaded, plain, options, holds_out=suite.is_installed)
@@ -85,9 +90,26 @@ async def run_trials(
                     await sitting.play(before)
                 for number, (case, attempt) in enumerate(zip(suite.cases, done, strict=True), 1):
                     if attempt is None:
-                        journal.add(case, attempt := await sitting.attempt(case))
+                        saved.add(case, attempt := await sitting.attempt(case))
                     emit(Progress("measure", label, number, len(done), finished=number == len(done)))
                     yield judged(menu, turn, case, attempt)
+
+
+async def _run_peer(
+    suite: Suite, model: ChatModel, loaded: LocalEngine, options: Options, config: Config, emit: Emit
+) -> AsyncGenerator[Trial, None]:
+    """Only at a chat's first turn, which is its best."""
+    menus = menus_for(suite)
+    setup = (loaded.loaded.fingerprint, "peer", menus, options.prose_tokens)
+    saved = SavedAttempts(config.folders.cache / "eval", setup)
+    async with bare_model(model.path, loaded.context, config.settings.threads) as bare:
+        for number, (case, menu) in enumerate(menus, 1):
+            if options.fresh or not (attempt := saved.get(case)):
+                saved.add(
+                    case, attempt := await attempt_alone(case, menu, bare, loaded, options.prose_tokens)
+                )
+            emit(Progress("measure", "peer", number, len(menus), finished=number == len(menus)))
+            yield judged("peer", 1, case, attempt)
 
 
 class _Sitting:

@@ -5,8 +5,8 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
+from pegboard.core.evaluation.attempts import Attempt
 from pegboard.core.evaluation.figures import Share, share_of
-from pegboard.core.evaluation.journal import Attempt
 from pegboard.core.evaluation.scoring import is_accepted, wrong_arguments
 from pegboard.core.evaluation.suite import Case
 
@@ -22,6 +22,7 @@ class Trial(Struct, frozen=True, tag="case", tag_field="type"):
     right_tool: bool | None
     right_arguments: bool | None  # the right tool was called, and with these
     wrong_arguments: list[str]
+    invented: bool | None = None  # the right tool was called with a value that the request does not imply
 
 
 class Result(Struct, frozen=True):
@@ -36,6 +37,7 @@ class Result(Struct, frozen=True):
     tokens_read: float  # means
     tokens_written: float
     seconds: float  # the median
+    invented: Share | None = None
 
 
 def judged(menu: str, turn: int, case: Case, attempt: Attempt) -> Trial:
@@ -51,7 +53,10 @@ def judged(menu: str, turn: int, case: Case, attempt: Attempt) -> Trial:
         "wrong arguments": bool(wrong),
     }
     miss = next((name for name, applies in faults.items() if applies), None)
-    return Trial(menu, turn, case, attempt, miss, right_tool, None if accepted is None else not miss, wrong)
+    if accepted is None:
+        return Trial(menu, turn, case, attempt, miss, right_tool, None, wrong)
+    invented = any("" in accepted.get(name, [""]) for name in wrong) if right_tool else None
+    return Trial(menu, turn, case, attempt, miss, right_tool, not miss, wrong, invented)
 
 
 def results_of(trials: Sequence[Trial]) -> list[Result]:
@@ -73,4 +78,5 @@ def _result(trials: Sequence[Trial]) -> Result:
         tokens_read=fmean(each.attempt.tokens_read for each in trials),
         tokens_written=fmean(each.attempt.tokens_written for each in trials),
         seconds=median(each.attempt.seconds for each in trials),
+        invented=share_of(each.invented for each in trials),
     )

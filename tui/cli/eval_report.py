@@ -28,6 +28,7 @@ _COLUMNS = {
 _SHARES = {
     "right_tool": "Right tool",
     "right_arguments": "Right tool and arguments",
+    "invented": "Invented an optional value",
     "asked": "Asked instead of calling",
     "no_call": "Made no call",
     "not_needed": "Calls not needed",

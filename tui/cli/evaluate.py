@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from pegboard.core.evaluation.suite import Case, Suite
     from pegboard.core.models.choice import ChatModel
 
-MENUS = ("fit", "top5", "ours", "ours_no_search")
+MENUS = ("fit", "top5", "ours", "ours_no_search", "peer")
 TASK_MENUS = ("ours", "all")
 _PROFILE_OPTIONS = ("mode", "definitions", "layout")
 

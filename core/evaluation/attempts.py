@@ -32,7 +32,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     seconds: float
 
 
-class Journal:
+class SavedAttempts:
     """One file for each `setup`: all that a result depends on, but the code and the case."""
 
     def __init__(self, folder: Path, setup: object) -> None:

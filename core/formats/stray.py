@@ -1,0 +1,112 @@
+"""Reading a call that a model wrote as text: bare JSON, in a code fence or tags, or as `name(…)`."""
+
+import ast
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import regex
+
+from pegboard.core.formats.syntax import Parsed
+from pegboard.core.tools import Arguments, Schema
+
+DISPATCH = "call_tool"  # the tool through which a server's model calls those that arrive later
+_NAME_KEYS = ("name", "tool", "tool_name", "function")
+_ARGUMENT_KEYS = ("arguments", "parameters", "args")
+_WRAPPER_KEYS = ("function", "tool_call", "tool_calls")
+_OTHER_KEYS = ("type", "id")
+_OPENER = r"(?:```\w*\s*|`|<(?:tool_call|tools|code)>\s*)"
+_CLOSERS = regex.compile(r"(?:\s*(?:```(?!\w)|`(?!`)|</(?:tool_call|tools|code)>|[,;.]))*\s*")
+_CONSTANTS = {"true": True, "false": False, "null": None}
+_MOST_BRACKETS = 200  # that are tried as the end of `name(…)`
+
+
+def opening_pattern(names: Mapping[str, Schema]) -> "regex.Pattern[str]":
+    """Matches from the wrapper of what may be a call until its group `body` is known to start one."""
+    known = "|".join(map(regex.escape, [*names, DISPATCH]))
+    starts = (
+        rf'(?:{"|".join(_NAME_KEYS)})"\s*:\s*(?:\{{|"(?:{known})")',
+        r'name"\s*:\s*"[\w.-]+"\s*,\s*"arguments"',
+        r'(?:arguments|tool_calls?)"\s*:',
+        r'type"\s*:\s*"function"',
+    )
+    as_json = rf'{_OPENER}{{0,2}}(?P<body>(?:\[\s*)?\{{\s*"(?:{"|".join(starts)}))'
+    as_code = rf"^[ \t]*{_OPENER}{{0,2}}(?P<body>(?:{known})\()"
+    return regex.compile(f"{as_json}|{as_code}", regex.MULTILINE)
+
+
+def read_stray(text: str, at: int, schemas: Mapping[str, Schema]) -> tuple[list[Parsed], int]:
+    """The calls whose body starts at `at`, and where their wrapper ends. None if it is whole and no call.
+
+    Raises ValueError if it is cut short or malformed.
+    """
+    try:
+        if text[at] in "[{":
+            value, end = json.JSONDecoder(parse_constant=_refuse).raw_decode(text, at)
+            calls = _calls_of(value)
+        else:
+            calls, end = _read_code(text, at, schemas)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    closers = _CLOSERS.match(text, end)
+    assert closers
+    return list(map(_dispatched, calls)), closers.end()
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def _calls_of(value: Any) -> list[Parsed]:
+    if isinstance(value, list):
+        each = [_calls_of(inner) for inner in value]
+        return [call for calls in each for call in calls] if all(each) else []
+    if not isinstance(value, dict):
+        return []
+    rest = {key: inner for key, inner in value.items() if key not in _OTHER_KEYS}
+    if len(rest) == 1 and (key := next(iter(rest))) in _WRAPPER_KEYS and not isinstance(rest[key], str):
+        return _calls_of(rest[key])
+    name = next((rest.pop(key) for key in _NAME_KEYS if key in rest), None)
+    arguments = next((rest.pop(key) for key in _ARGUMENT_KEYS if key in rest), {})
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments)
+    # Other keys make it something else, such as a tool's definition.
+    return [(name, arguments)] if isinstance(name, str) and isinstance(arguments, dict) and not rest else []
+
+
+def _read_code(text: str, at: int, schemas: Mapping[str, Schema]) -> tuple[list[Parsed], int]:
+    name = text[at : (start := text.index("(", at))]
+    ends = [found.end() for found in regex.finditer(r"\)", text, pos=start)][:_MOST_BRACKETS]
+    for end in ends:
+        try:
+            call = ast.parse(f"f{text[start:end]}", mode="eval").body
+        except (SyntaxError, MemoryError):
+            continue
+        assert isinstance(call, ast.Call)
+        order = list(schemas[name]["properties"] if name in schemas else ("name", "arguments"))
+        arguments = _arguments_of(call, order)
+        return [] if arguments is None else [(name, arguments)], end
+    raise ValueError("the call is cut short")
+
+
+def _arguments_of(call: ast.Call, order: list[str]) -> Arguments | None:
+    """None unless every value is a literal that JSON can hold, as it is code otherwise."""
+    named = [*zip(order, call.args, strict=False), *((each.arg, each.value) for each in call.keywords)]
+    nodes = {key: node for key, node in named if key}
+    if len(nodes) != len(call.args) + len(call.keywords):
+        return None
+    try:
+        values = {key: ast.literal_eval(_JsonConstants().visit(node)) for key, node in nodes.items()}
+        return dict(json.loads(json.dumps(values, allow_nan=False)))
+    except (ValueError, TypeError):
+        return None
+
+
+class _JsonConstants(ast.NodeTransformer):
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        return ast.Constant(_CONSTANTS[node.id]) if node.id in _CONSTANTS else node
+
+
+def _dispatched(call: Parsed) -> Parsed:
+    name, arguments = call
+    return next(iter(_calls_of(arguments)), call) if name == DISPATCH else call
