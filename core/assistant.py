@@ -7,7 +7,8 @@ from typing import Self
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import SYSTEM, Request, Style
+from pegboard.core.agent.steps import Request
+from pegboard.core.agent.wiring import loop_for
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
@@ -163,7 +164,12 @@ class Assistant:
     async def mark_wrong(self) -> None:
         """Count the last turn's call against its tool, for requests like that one."""
         replies = [message for message in self._last_turn() if isinstance(message, Reply)]
-        calls = [c for reply in replies for c in (*reply.calls, reply.awaiting) if c and c.plugin != PLUGIN]
+        calls = [
+            c
+            for reply in replies
+            for c in (*reply.calls, reply.awaiting)
+            if c and c.plugin not in (PLUGIN, "")
+        ]
         if not calls:
             self._emit(Notice("The last turn called no tool."))
         elif self._learn(calls[-1].id, "wrong"):
@@ -176,7 +182,7 @@ class Assistant:
         except PegboardError as error:
             self._emit(Notice(error.message, error.hint))
         if self._agent:
-            self._agent.planner.pinned = self.pinned
+            self._agent.loop.offers.pinned = self.pinned
 
     def draft(self, text: str) -> None:
         """Say what the user has typed so far, so that it can be read ahead. Returns at once."""
@@ -294,12 +300,10 @@ class Assistant:
             self._engine = await start_engine(model, self._config, self._emit)
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
-        system = self._config.settings.system_prompt or SYSTEM
-        style = Style(self._engine.mode, self._engine.profile.layout, system=system)
-        agent = Agent(
-            self._chat, self._toolbox, style, self._emit, read_ahead=self._config.settings.read_ahead
-        )
-        agent.planner.pinned = self.pinned
+        settings = self._config.settings
+        loop = loop_for(self._chat, self._toolbox, self._engine.profile, system=settings.system_prompt)
+        loop.offers.pinned = self.pinned
+        agent = Agent(loop, self._emit, read_ahead=settings.read_ahead)
         await agent.open(self._engine)
         self._agent = agent
         self._count_catalogue()

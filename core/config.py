@@ -16,6 +16,8 @@ PACKAGE = Path(__file__).parent.parent
 SETTINGS_VERSION = 1
 OFFLINE_VARIABLE = "PEGBOARD_OFFLINE"  # tells a tool's process about --offline
 S = TypeVar("S", bound=Struct)
+PromptName = Literal["example", "instructed", "brief"]
+Lean = Annotated[float, Meta(ge=-20, le=20)]
 
 
 class Folders(Struct, frozen=True):
@@ -96,6 +98,14 @@ class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
         Literal["append", "head"] | None,
         Meta(description="`append` adds tools to the chat. `head` puts them in the system prompt."),
     ] = None
+    assist: Annotated[bool | None, Meta(description="Switches the help for small models on or off.")] = None
+    prompt: Annotated[
+        PromptName | None,
+        Meta(description="`instructed` explains tools, `example` also shows a call, `brief` does neither."),
+    ] = None
+    lean: Annotated[
+        Lean | None, Meta(description="Above 0, favours starting a call when a tool is on offer.")
+    ] = None
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -118,6 +128,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         Meta(description="The chat model's threads, instead of one for each usable core."),
     ] = None
     read_ahead: Annotated[bool, Meta(description="The model reads the likely tools while you type.")] = True
+    self_test: Annotated[
+        bool, Meta(description="A model is tested at its first use, to choose how it is prompted.")
+    ] = True
     thinking: Annotated[bool, Meta(description="Lets a model that can think do so.")] = False
     saved_state_mb: Annotated[
         int, Meta(ge=0, description="The cap on saved model states, in megabytes. 0 saves none.")
@@ -145,7 +158,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         SamplingSettings()
     )
     models: Annotated[
-        dict[str, ModelSettings], Meta(description='One model\'s mode and layout, as `[models."NAME"]`.')
+        dict[str, ModelSettings], Meta(description='How tools reach one model, as `[models."NAME"]`.')
     ] = {}
     serve: Annotated[ServeSettings, Meta(description="For `pegboard serve`, as `[serve]`.")] = ServeSettings()
 

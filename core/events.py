@@ -87,6 +87,8 @@ class ToolCall(_Event, frozen=True, tag="tool_call"):
     arguments: Arguments
     chosen_by: Literal["model", "retrieval", "user"] = "user"
     depth: int = 0  # how many sub-agents deep
+    left_out: Arguments = {}  # with `assist`: values that the model wrote and the request does not hold
+    unfounded: tuple[str, ...] = ()  # with `assist`: the names of such values that stay, as the tool writes
 
 
 class ToolProgress(_Event, frozen=True, tag="tool_progress"):

@@ -1,7 +1,10 @@
 """A chat as model-neutral messages. They are stored as they stand, so fields are only ever added."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
+from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Example, Schema
 
 
@@ -31,16 +34,15 @@ class Call(Struct, frozen=True):
         return f"{self.plugin}.{self.name}"
 
 
+def call_to(alias: str, arguments: Arguments, tools: Iterable[Definition]) -> Call:
+    """It has no plugin if none of `tools` goes by that name."""
+    if tool := next((each for each in tools if each.alias == alias), None):
+        return Call(tool.plugin, tool.name, alias, arguments)
+    return Call("", name := one_line(alias, 140), name, arguments)
+
+
 class _Message(Struct, frozen=True, omit_defaults=True, tag_field="role"):
     pass
-
-
-class System(_Message, frozen=True, tag="system"):
-    """The head of the prompt, frozen when the chat starts."""
-
-    text: str
-    definitions: tuple[Definition, ...] = ()
-    teaches_calls: bool = False  # even though it defines no tool
 
 
 class User(_Message, frozen=True, tag="user"):
@@ -68,6 +70,20 @@ class Result(_Message, frozen=True, tag="tool"):
     summary: str = ""  # what the model reads instead of the content
     display: str = ""
     sources: tuple[str, ...] = ()  # the plugins that it may quote: a sub-agent's, or a failed run's own
+
+
+class System(_Message, frozen=True, tag="system"):
+    """The head of the prompt, frozen when the chat starts."""
+
+    text: str
+    definitions: tuple[Definition, ...] = ()
+    teaches_calls: bool = False  # even though it defines no tool
+    prompt: str = "brief"  # the name of its wording
+    rehearsal: tuple[User | Reply | Result, ...] = ()  # an exchange that shows how tools are used
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.definitions or self.teaches_calls)
 
 
 Message = System | User | Reply | Result

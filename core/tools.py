@@ -176,6 +176,7 @@ class Approval(Struct, frozen=True):
     reason: str = ""  # why it is asked, in a sentence
     subject: str = ""  # what is to be trusted
     hinted: tuple[str, ...] = ()  # the tools that the answer "hinted" allows
+    unfounded: tuple[str, ...] = ()  # the arguments that were not found in the request
 
 
 Answer = Literal["once", "always", "deny", "hinted"]

@@ -4,26 +4,26 @@ import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 
-from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.compaction import compact, is_crowded
-from pegboard.core.agent.planner import Planner, Request, Style
+from pegboard.core.agent.loop import Loop
 from pegboard.core.agent.read_ahead import Reader
-from pegboard.core.agent.turn import Turn
+from pegboard.core.agent.steps import Request
 from pegboard.core.engine.conversation import Engine
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit
 from pegboard.core.messages import Reply
-from pegboard.core.runtime.toolbox import Toolbox
 
 SECONDS_BEFORE_SAVING = 2.0
 
 
 class Agent:
-    def __init__(self, chat: Chat, toolbox: Toolbox, style: Style, emit: Emit, *, read_ahead: bool) -> None:
-        self.chat = chat
-        self.planner = Planner(chat, toolbox, style)
+    def __init__(self, loop: Loop, emit: Emit, *, read_ahead: bool) -> None:
+        self.chat = loop.chat
+        self.loop = loop
         self._emit = emit
-        self._reader = Reader(self.planner, emit, reads=read_ahead)
+        self._reader = Reader(
+            loop.chat, loop.planner, emit, reads=read_ahead and loop.setup.layout == "append"
+        )
         self._changing = asyncio.Lock()  # held by whatever changes the conversation
         self._chores: set[asyncio.Task[None]] = set()
         self._saver: asyncio.Task[None] | None = None
@@ -33,7 +33,7 @@ class Agent:
 
     async def open(self, engine: Engine) -> None:
         """Give the chat to the model, which restores or reads it in the background."""
-        await self.chat.attach(engine, self.planner.head)
+        await self.chat.attach(engine, self.loop.policy.head)
         self._emit(self.chat.conversation.usage())
         self._prepare()
         await asyncio.sleep(0)  # so that the saved state is asked for before any turn's prompt
@@ -53,7 +53,7 @@ class Agent:
             async with self._changing:
                 if again:
                     await self.chat.take_back(keep=True)
-                return await Turn(self.planner, request, self._emit).run(guess)
+                return await self.loop.run(request, self._emit, guess)
         finally:
             self._unsaved = True
             self._start(self._tidy())
@@ -93,7 +93,7 @@ class Agent:
 
         async def embed() -> None:
             await asyncio.wait([warming])
-            await self.planner.memory.prepare()
+            await self.loop.recall.prepare()
 
         if self._embedding:
             self._embedding.cancel()

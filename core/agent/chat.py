@@ -11,8 +11,10 @@ from pegboard.core.chats.store import ChatStore, Context, text_of
 from pegboard.core.engine.conversation import Conversation, Engine
 from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit
-from pegboard.core.messages import Definition, Message, Reply, Result, System, User
+from pegboard.core.messages import Call, Definition, Message, Reply, Result, System, User
 from pegboard.core.retrieval.ranking import Said
+from pegboard.core.runtime.own_tools import PLUGIN
+from pegboard.core.runtime.runner import ATTACHED
 
 RECENT_MESSAGES = 24
 SPEECH_CHARS = 1000
@@ -24,6 +26,7 @@ class Chat:
         self.store = store
         self.recorder = Recorder(store, chat_id, emit)
         self._conversation: Conversation | None = None
+        self.inherited_sources: frozenset[str] = frozenset()
         self.recorder.messages += self._missing_results("Interrupted before it gave a result.")
 
     @property
@@ -64,6 +67,30 @@ class Chat:
         starts = (at for at in reversed(range(len(messages))) if isinstance(messages[at], User))
         return messages[next(starts, len(messages)) :]
 
+    @property
+    def last_calls(self) -> list[Call]:
+        """Those of the last turn, but for the agent's own."""
+        replies = [message for message in self.last_turn if isinstance(message, Reply)]
+        return [call for reply in replies for call in reply.calls if call.plugin not in (PLUGIN, "")]
+
+    @property
+    def sources(self) -> frozenset[str]:
+        """Of what the model has read. Replies repeat it, so compaction removes none."""
+        sources = set(self.inherited_sources)
+        for message in self.recorder.messages:
+            if isinstance(message, User) and message.attachment:
+                sources.add(ATTACHED)
+            elif isinstance(message, Result) and message.call.plugin != PLUGIN:
+                sources.update(message.sources, [message.call.plugin] if message.ok else [])
+            elif isinstance(message, Result) and message.call.arguments.get("earlier_chats"):
+                sources.add("earlier chats")
+        return frozenset(sources)
+
+    def unlocked(self, turns: int) -> list[str]:
+        """The ids of the tools that the last turns unlocked, newest first."""
+        results = [m for turn in turns_of(self.history)[-turns:] for m in turn if isinstance(m, Result)]
+        return list(dict.fromkeys(tool_id for result in reversed(results) for tool_id in result.unlocked))
+
     def recent_speech(self, attachment: str = "") -> list[Said]:
         """What retrieval is told of the chat. An attachment counts as something just said."""
         speech = []
@@ -77,7 +104,13 @@ class Chat:
         context, ledger = self.store.context(self.id)
         numbers = self.recorder.numbers
         if context and context.last in numbers:
-            conversation = await engine.open(context.messages, ledger)
+            kept, *rest = context.messages
+            # A head stays as the chat began with it, unless it was worded for another kind of model.
+            suits = isinstance(kept, System) and (kept.prompt, kept.has_tools) == (
+                head.prompt,
+                head.has_tools,
+            )
+            conversation = await engine.open([kept if suits else head, *rest], ledger)
             unseen = [await fit(m, conversation) for m in self.history[numbers.index(context.last) + 1 :]]
         else:
             conversation = await engine.open([head])
@@ -96,7 +129,8 @@ class Chat:
         return kept
 
     async def attach_beside(self, other: "Chat", head: System) -> None:
-        """Start empty, with the model that `other` has."""
+        """Start empty, with the model that `other` has. What `other` has read may be in the task."""
+        self.inherited_sources = other.sources
         self._conversation = other.conversation.fork()
         await self._conversation.replace([head])
 

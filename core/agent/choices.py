@@ -1,7 +1,7 @@
 """Narrowing a tool's parameters, as it is loaded, to its live choices and to earlier results."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import date
 from itertools import islice, product
 from pathlib import PurePath
@@ -9,37 +9,30 @@ from pathlib import PurePath
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.evidence import Evidence, stem, words_of
+from pegboard.core.agent.stems import stem, stems_of, words_of
 from pegboard.core.dates import Period, period_in
 from pegboard.core.events import ChoicesLoaded
-from pegboard.core.messages import Result
-from pegboard.core.runtime.feeds import Fed, Value, needs
+from pegboard.core.messages import Definition, Result
+from pegboard.core.runtime.feeds import MAX_VALUES, Fed, Value, needs
 from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.schemas.subset import simplify
+from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Schema, Tool
 
 FEW = 6  # more values than this are narrowed to those that the request speaks of
 MAX_OFFERED = 200
 MAX_LOOKED_INTO = 12  # values of an earlier parameter whose dependent choices are read
 MAX_REFERENCES = 3
+_NAMED_IN_A_FAULT = 20
 
 
 class Choices:
-    def __init__(
-        self,
-        chat: Chat,
-        toolbox: Toolbox,
-        *,
-        newest_only: bool,
-        fixed: Arguments,
-        held: Callable[[], frozenset[str]] = frozenset,
-    ) -> None:
-        """With `newest_only` a reference has one candidate. `fixed` values leave no choice at all."""
+    def __init__(self, chat: Chat, toolbox: Toolbox, fixed: Arguments) -> None:
+        """`fixed` values leave no choice at all."""
         self.period: Period | None = None
         self._chat = chat
         self._toolbox = toolbox
-        self._references = 1 if newest_only else MAX_REFERENCES
         self._fixed = fixed
-        self._held = held
         self._settled: Arguments = {}
         self._loaded: list[ChoicesLoaded] = []
         self._may_run = True
@@ -52,51 +45,76 @@ class Choices:
         loaded, self._loaded = self._loaded, []
         return loaded
 
-    async def narrowed(self, tool: Tool, request: str) -> Tool:
+    async def narrowed(
+        self, tool: Tool, request: str, *, firm: bool, references: int = MAX_REFERENCES
+    ) -> Tool:
+        """Unless it is `firm`, a list that leaves values out says that others will do too."""
         if not (tool.choices or tool.references or self._fixed):
             return tool
         schemas: dict[str, Schema] = dict(tool.parameters["properties"])
         required = list(tool.parameters.get("required", ()))
-        given = {name: [value] for name, value in (self._fixed | self._settled).items() if name in schemas}
-        ids = [result.id for result in self._candidates(tool)]
-        given |= dict.fromkeys(tool.references, ids)
-        said = Evidence(without(self._fixed, request)).stems
-        for name, values in (await self._live(tool, said, given) | given).items():
+        settled = self._fixed | (self._settled if firm else {})
+        given = {name: [value] for name, value in settled.items() if name in schemas}
+        given |= dict.fromkeys(tool.references, self._candidates(tool)[:references])
+        options, partial = await self._live(tool, stems_of(without(self._fixed, request)), given)
+        for name, values in (options | given).items():
             if values:
-                schemas[name] = _limited(schemas[name], values)
+                schemas[name] = _limited(schemas[name], values, suggested=name in partial and not firm)
             elif name not in required:
                 del schemas[name]
         required += [name for name, values in given.items() if values and name not in required]
         return replace(tool, parameters=tool.parameters | {"properties": schemas, "required": required})
 
+    def widened(self, definition: Definition) -> Definition:
+        """For a grammar: any live choice, and any result, whatever was listed when the model read it."""
+        tool = self._toolbox.get(definition.id)
+        if not (tool and (tool.choices or tool.references)):
+            return definition
+        original, schemas = simplify(tool.parameters)["properties"], dict(definition.parameters["properties"])
+        for name in (schemas.keys() & original.keys()) - self._fixed.keys():
+            if name in tool.choices:
+                schemas[name] = original[name]
+            elif name in tool.references and (ids := self._candidates(tool, every=True)):
+                schemas[name] = {"enum": ids[:MAX_OFFERED]}
+        return replace(definition, parameters=definition.parameters | {"properties": schemas})
+
     def results_for(self, tool: Tool, arguments: Arguments) -> dict[str, Result | None]:
         results = {each.id: each for each in self._chat.history if isinstance(each, Result) and each.id}
         return {name: results.get(str(arguments[name])) for name in tool.references if name in arguments}
 
-    async def mismatch(self, tool: Tool, arguments: Arguments) -> str | None:
-        """A choice that does not go with the call's other values, which are then kept for a second try."""
-        for name, feed in tool.choices.items():
-            earlier = {each: arguments[each] for each in needs(feed) if each in arguments}
-            if name not in arguments or not earlier:
+    async def fault(self, tool: Tool, arguments: Arguments) -> str | None:
+        """A result or a choice that there is not. The values that a choice depends on are then settled."""
+        for name, result in self.results_for(tool, arguments).items():
+            if result is None:
+                there = _listed(self._candidates(tool, every=True)) or "none yet"
+                return f"{name} takes an earlier result, and there is no result {arguments[name]}. Results: {there}."
+        for name in _in_order(tool):
+            if arguments.get(name) is None or name in self._fixed:
                 continue
+            earlier = {each: arguments[each] for each in needs(tool.choices[name]) if each in arguments}
             fed = await self._fetch(tool, name, earlier)
             chosen = arguments[name] if isinstance(arguments[name], list) else [arguments[name]]
-            if fed.values and not set(map(str, chosen)) <= set(map(str, fed.values)):
+            is_whole = 0 < len(fed.values) < MAX_VALUES
+            if is_whole and not set(map(str, chosen)) <= set(map(str, fed.values)):
                 self._settled = earlier
-                return f"{name} cannot be {arguments[name]} with {', '.join(map(str, earlier.values()))}."
+                beside = f" with {', '.join(map(str, earlier.values()))}" if earlier else ""
+                said = stems_of(str(chosen))
+                nearest = sorted(fed.values, key=lambda value: -_words_met([value], said))
+                return f"{name} cannot be {arguments[name]}{beside}. It can be: {_listed(nearest)}."
         return None
 
-    def _candidates(self, tool: Tool) -> list[Result]:
+    def _candidates(self, tool: Tool, *, every: bool = False) -> list[Value]:
+        """The ids of results, newest first: those that unlocked the tool, if any did."""
         results = [each for each in reversed(self._chat.history) if isinstance(each, Result) and each.id]
-        return ([each for each in results if tool.id in each.unlocked] or results)[: self._references]
+        unlocking = [] if every else [each for each in results if tool.id in each.unlocked]
+        return [each.id for each in unlocking or results]
 
     async def _live(
         self, tool: Tool, said: set[str], given: dict[str, list[Value]]
-    ) -> dict[str, list[Value]]:
+    ) -> tuple[dict[str, list[Value]], set[str]]:
+        """Each parameter's values, and the parameters that have more."""
         options, feds = dict(given), {}
-        for name in sorted(
-            tool.choices, key=lambda name: bool(needs(tool.choices[name]) & tool.choices.keys())
-        ):
+        for name in _in_order(tool):
             if name not in given:
                 feds[name] = fed = await self._fetch_all(tool, name, options)
                 if not fed.problem:
@@ -112,7 +130,7 @@ class Choices:
             self._loaded.append(
                 ChoicesLoaded(tool.plugin, tool.name, name, offered, len(fed.values), problem)
             )
-        return options
+        return options, {name for name, fed in feds.items() if len(options.get(name, ())) < len(fed.values)}
 
     async def _best(
         self, tool: Tool, name: str, values: Sequence[Value], said: set[str], options: dict[str, list[Value]]
@@ -147,7 +165,7 @@ class Choices:
         feeds, known = self._toolbox.feeds, days | self._fixed | earlier
         feed = tool.choices[name]
         has_models_words = needs(feed) & (self._fixed | earlier).keys()
-        held = self._held() if has_models_words else frozenset()
+        held = self._chat.sources if has_models_words else frozenset()
         return await feeds.values(tool, feed, known, self._toolbox.tools, run=self._may_run, held=held)
 
 
@@ -157,6 +175,16 @@ def without(fixed: Arguments, request: str) -> str:
         for form in (str(value), PurePath(str(value)).name):  # a model may make a file's name a path
             request = re.sub(rf"(?i)(?<!\w){re.escape(form)}(?!\w)", "", request)
     return request
+
+
+def _in_order(tool: Tool) -> list[str]:
+    """Its parameters with choices, those that depend on no other first."""
+    return sorted(tool.choices, key=lambda name: bool(needs(tool.choices[name]) & tool.choices.keys()))
+
+
+def _listed(values: Sequence[Value]) -> str:
+    named = ", ".join(one_line(str(value), 80) for value in values[:_NAMED_IN_A_FAULT])
+    return named + (f", and {more} more" if (more := len(values) - _NAMED_IN_A_FAULT) > 0 else "")
 
 
 def _dependents(tool: Tool, name: str) -> list[str]:
@@ -175,8 +203,10 @@ def _words_naming(values: Iterable[Value], said: set[str]) -> set[str]:
     return set().union(*(stems for stems in map(_stems, values) if stems <= said))
 
 
-def _limited(schema: Schema, values: Sequence[Value]) -> Schema:
+def _limited(schema: Schema, values: Sequence[Value], *, suggested: bool) -> Schema:
     schema = schema if isinstance(schema, dict) else {}
-    if schema.get("type") == "array":
-        return schema | {"items": _limited(schema.get("items", {}), values)}
-    return schema | {"enum": [str(value) if schema.get("type") == "string" else value for value in values]}
+    kind = schema.get("type")
+    if kind == "array":
+        return schema | {"items": _limited(schema.get("items", {}), values, suggested=suggested)}
+    listed = {"enum": [str(value) if kind == "string" else value for value in values]}
+    return schema | ({"anyOf": [listed, {"type": kind or "string"}]} if suggested else listed)

@@ -4,65 +4,65 @@ from datetime import date
 
 from msgspec.structs import replace
 
+from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import opener_of
 from pegboard.core.agent.fitting import page
-from pegboard.core.agent.planner import ANSWER, Plan, Planner, Request, Step, shown
+from pegboard.core.agent.offer import Offers, shown
+from pegboard.core.agent.policy import Policy
+from pegboard.core.agent.recall import Recall
+from pegboard.core.agent.steps import Step, Turn
 from pegboard.core.catalogue.tree import branches, is_under
 from pegboard.core.dates import period_in
 from pegboard.core.events import Emit, ToolsAdded
 from pegboard.core.messages import Call, Result
 from pegboard.core.retrieval.ranking import Ranking
 from pegboard.core.runtime.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH
-
-_AGREEING_HITS = 5
+from pegboard.core.runtime.runner import INVALID
+from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.schemas.validation import argument_fault
+from pegboard.core.tools import Tool
 
 
 class OwnCalls:
-    def __init__(self, planner: Planner, request: Request, plan: Plan, emit: Emit) -> None:
-        self._planner = planner
-        self._request = request
-        self._plan = plan
+    def __init__(
+        self, chat: Chat, toolbox: Toolbox, offers: Offers, policy: Policy, recall: Recall, emit: Emit
+    ) -> None:
+        self._chat = chat
+        self._toolbox = toolbox
+        self._offers = offers
+        self._policy = policy
+        self._recall = recall
         self._emit = emit
 
-    async def run(self, call: Call, *, first: bool) -> tuple[Result, Step | None]:
-        if call.id == SEARCH.id:
-            return await self._search(call, made_to=first and not self._plan.step.expectation.prose)
-        if call.id == OPEN.id:
-            return await self._open(call)
-        if call.id == READ_MORE.id:
+    async def run(self, turn: Turn, tool: Tool, call: Call) -> tuple[Result, Step | None]:
+        if fault := argument_fault(tool.parameters, call.arguments):  # the runner never sees these calls
+            return Result(call, False, INVALID + fault), None
+        if tool is SEARCH:
+            return await self._search(turn, call)
+        if tool is OPEN:
+            return await self._open(turn, call)
+        if tool is READ_MORE:
             return await self._read_more(call), None
         everywhere = call.arguments.get("earlier_chats", False)
-        found = await self._planner.memory.recall(call.arguments["query"], other_chats=everywhere)
-        return Result(call, True, found), None
+        return Result(
+            call, True, await self._recall.look_up(call.arguments["query"], other_chats=everywhere)
+        ), None
 
-    async def _search(self, call: Call, *, made_to: bool) -> tuple[Result, Step]:
+    async def _search(self, turn: Turn, call: Call) -> tuple[Result, Step]:
         query = call.arguments["query"]
-        ranking = self._checked(await self._planner.toolbox.rank(query), made_to)
+        ranking = self._policy.searched(turn, await self._toolbox.rank(query))
         self._emit(ToolsAdded(shown(ranking.offered), "search", query))
-        return await self._found(call, ranking, query)
+        return await self._found(call, ranking, f"{turn.request.text} {query}")
 
-    def _checked(self, found: Ranking, made_to: bool) -> Ranking:
-        """A small model's query can stray, so a forced one is checked against the request."""
-        first = self._plan.ranking
-        if not found.shortlist:
-            return first if made_to else found
-        if self._request.search:
-            return replace(found, verdict="sure")
-        if not made_to:
-            return replace(found, verdict="doubtful") if found.verdict == "none" else found
-        agrees = any(hit.tool.id == found.hits[0].tool.id for hit in first.hits[:_AGREEING_HITS])
-        return found if found.verdict == "sure" and agrees else first
-
-    async def _open(self, call: Call) -> tuple[Result, Step]:
-        planner, purpose = self._planner, call.arguments["purpose"]
+    async def _open(self, turn: Turn, call: Call) -> tuple[Result, Step]:
+        toolbox, choices, purpose = self._toolbox, self._offers.choices, call.arguments["purpose"]
         kinds = list(dict.fromkeys(call.arguments["kinds"]))
-        period = period_in(call.arguments.get("period", ""), date.today())
-        planner.choices.period = period or planner.choices.period
-        tools = [tool for tool in planner.toolbox.tools.values() if planner.toolbox.get(tool.id)]
+        choices.period = period_in(call.arguments.get("period", ""), date.today()) or choices.period
+        tools = [tool for tool in toolbox.tools.values() if toolbox.get(tool.id)]
         under = [[tool for tool in tools if is_under(tool, kind)] for kind in kinds]
-        ranking = await planner.toolbox.rank_each(f"{purpose}. {self._request.text}", under)
+        ranking = await toolbox.rank_each(f"{purpose}. {turn.request.text}", under)
         self._emit(ToolsAdded(shown(ranking.offered), "tree", purpose, kinds))
-        result, step = await self._found(call, ranking, purpose)
+        result, step = await self._found(call, ranking, f"{turn.request.text} {purpose}")
         deeper = [branch for kind in kinds for branch in branches(tools, kind)]
         if not deeper or sum(map(len, under)) == len(ranking.offered):
             return result, step
@@ -74,17 +74,20 @@ class OwnCalls:
             replace(step, expectation=replace(step.expectation, tools=(*others, opener))),
         )
 
-    async def _found(self, call: Call, ranking: Ranking, query: str) -> tuple[Result, Step]:
-        if not ranking.offered:
-            return Result(call, True, "No tool fits. Answer without one."), ANSWER
-        planner, request = self._planner, f"{self._request.text} {query}"
-        definitions, step = await planner.offer(ranking.offered, request, ranking.verdict, forced=False)
-        names = ", ".join(each.alias for each in definitions if each.id not in OWN_TOOLS)
-        content = f"Found: {names}." if names else "No tool fits well. Answer without one."
-        return Result(call, True, content, definitions=planner.definer.unread(definitions)), step
+    async def _found(self, call: Call, ranking: Ranking, request: str) -> tuple[Result, Step]:
+        offer = await self._policy.among(ranking, request)
+        names = ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)
+        content = (
+            f"Found: {names}."
+            if names
+            else f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
+        )
+        return Result(
+            call, True, content, definitions=self._offers.definer.unread(offer.definitions)
+        ), offer.step
 
     async def _read_more(self, call: Call) -> Result:
-        chat, start = self._planner.chat, int(call.arguments["start"])
+        chat, start = self._chat, int(call.arguments["start"])
         results = (m for m in reversed(chat.history) if isinstance(m, Result) and m.call.id != READ_MORE.id)
         texts = (result.summary or result.content for result in results)
         if (text := next((text for text in texts if len(text) > start), None)) is None:

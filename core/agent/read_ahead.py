@@ -5,8 +5,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.fitting import held_tokens, reply_reserve
-from pegboard.core.agent.planner import Plan, Planner, Request
+from pegboard.core.agent.planner import Planner
+from pegboard.core.agent.steps import Plan, Request
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, ReadAhead, ToolsLikely
 from pegboard.core.messages import Definition
@@ -16,11 +18,12 @@ LONGEST_DRAFT = 20_000
 
 
 class Reader:
-    def __init__(self, planner: Planner, emit: Emit, *, reads: bool) -> None:
+    def __init__(self, chat: Chat, planner: Planner, emit: Emit, *, reads: bool) -> None:
         self.guess: tuple[Definition, ...] = ()  # the definitions last given to the model, in order
+        self._chat = chat
         self._planner = planner
         self._emit = emit
-        self._reads = reads and planner.style.layout == "append"
+        self._reads = reads
         self._draft = ""
         self._changed = asyncio.Event()
         self._following: asyncio.Task[None] | None = None
@@ -78,7 +81,7 @@ class Reader:
 
         async def read() -> None:
             with suppress(PegboardError):
-                if tokens := await self._planner.chat.conversation.read_ahead(plan.message, expectation):
+                if tokens := await self._chat.conversation.read_ahead(plan.message, expectation):
                     self._emit(ReadAhead(tokens))
 
         task = asyncio.create_task(read())
@@ -86,7 +89,7 @@ class Reader:
         task.add_done_callback(self._reading.discard)
 
     async def _fits(self, plan: Plan) -> bool:
-        conversation = self._planner.chat.conversation
+        conversation = self._chat.conversation
         size = conversation.usage().size
         (cost,) = await conversation.cost([plan.message])
         return held_tokens(conversation) + cost + reply_reserve(size) <= size

@@ -6,7 +6,7 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import Planner, Request, Style
+from pegboard.core.agent.steps import Request, Setup, Step, made_call
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import (
@@ -22,26 +22,33 @@ from pegboard.core.events import (
 )
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.messages import Reply, Result
+from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Outcome, SubAgent, Tool
 
 MAX_DEPTH = 2
 MAX_CALLS = 4
 RESULT_CHARS = 1200
-RunTurn = Callable[[Planner, Request, Emit], Awaitable[str]]
+RunTurn = Callable[[Chat, Toolbox, Setup, Request, Emit], Awaitable[str]]  # in a chat beside the caller's
 
 
 async def delegate(
-    parent: Planner, request: str, emit: Emit, run_turn: RunTurn, tool: Tool, arguments: Arguments
+    toolbox: Toolbox,
+    caller: Setup,
+    run_turn: RunTurn,
+    request: str,
+    emit: Emit,
+    tool: Tool,
+    arguments: Arguments,
 ) -> Outcome:
     action = tool.action
     assert isinstance(action, SubAgent)
-    within = (*parent.style.within, tool.id)
-    if tool.id in parent.style.within or len(within) > MAX_DEPTH:
+    within = (*caller.within, tool.id)
+    if tool.id in caller.within or len(within) > MAX_DEPTH:
         return Outcome(
             False, f"{' → '.join(within)}: sub-agents go {MAX_DEPTH} deep, and none runs within itself."
         )
-    found = {name: tool.find(name, parent.toolbox.tools) for name in (*action.tools, action.finish) if name}
+    found = {name: tool.find(name, toolbox.tools) for name in (*action.tools, action.finish) if name}
     if unknown := [name for name, each in found.items() if not each]:
         return Outcome(False, f"{tool.id} needs {unknown[0]}, which is no tool.")
     tools = [each for name, each in found.items() if each and name != action.finish]
@@ -56,26 +63,34 @@ async def delegate(
     task = "\n".join(
         dict.fromkeys([request, *(each for each in others if each.lower() not in request.lower())])
     )
-    style = Style(
-        parent.style.mode,
+    setup = replace(
+        caller,
+        layout="append",
         search=False,
+        budget=None,
         system=action.instructions or tool.description,
-        max_steps=MAX_CALLS + 1,
+        max_replies=MAX_CALLS + 1,
         within=within,
         finish=finish.id if finish else None,
         fixed=fixed,
-        held=parent.held,
     )
     with closing(ChatStore(None)) as store:
         chat = Chat(store)
-        planner = Planner(chat, parent.toolbox.narrowed(tools, finish), style)
         try:
-            await parent.chat.conversation.set_aside()
-            await chat.attach_beside(parent.chat, planner.head)
-            said = await run_turn(planner, Request(task), _nested(emit))
+            said = await run_turn(chat, toolbox.narrowed(tools, finish), setup, Request(task), _nested(emit))
         except PegboardError as error:
             return Outcome(False, error.message)
-    return replace(_outcome(chat, said), sources=tuple(sorted(planner.held - parent.held)))
+    return replace(_outcome(chat, said), sources=tuple(sorted(chat.sources - chat.inherited_sources)))
+
+
+def finishing_step(chat: Chat, toolbox: Toolbox, setup: Setup) -> Step | None:
+    """A sub-agent's last call, once there is a result for it."""
+    tool = toolbox.tools.get(setup.finish or "")
+    results = [m for m in chat.history if isinstance(m, Result) and m.id] if tool else []
+    if not (tool and results):
+        return None
+    given = {name: value for name, value in setup.fixed.items() if name in tool.parameters["properties"]}
+    return made_call(tool, **given | dict.fromkeys(tool.references, results[-1].id))
 
 
 def _outcome(chat: Chat, said: str) -> Outcome:

@@ -1,14 +1,15 @@
 """All that the agent knows of a model: a conversation to append to, generate from and fork."""
 
 from collections.abc import Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
 from msgspec import Struct
 
+from pegboard.core.engine.steering import Steering
 from pegboard.core.errors import EngineError
 from pegboard.core.events import Emit, Usage
 from pegboard.core.messages import Definition, Message, Reply, User
-from pegboard.core.models.registry import Profile
+from pegboard.core.models.registry import Mode, Profile
 
 
 class ContextError(EngineError):
@@ -26,9 +27,8 @@ class Expectation(Struct, frozen=True):
     prose: bool = True
     max_calls: int = 1
     max_tokens: int | None = None  # None: as many as the context has room for
-    call_prior: float = 0  # nats in favour of calling at once
-    name_priors: dict[str, float] = {}  # nats, by alias
-    given: tuple[str, ...] = ()  # words that a call's values are likely to be taken from
+    lean: float = 0  # nats in favour of calling at once
+    steering: Steering | None = None
 
 
 class Generation(Struct, frozen=True):
@@ -37,6 +37,7 @@ class Generation(Struct, frozen=True):
     tokens: int
     first_token_at: float  # on time.perf_counter's clock
     seconds: float  # of writing
+    faults: dict[int, str] = {}  # why a call cannot be read, by its place in the reply
 
 
 class Conversation(Protocol):
@@ -64,7 +65,10 @@ class Conversation(Protocol):
         """The tokens that each part would take."""
 
     async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
-        """Write a reply, emitting its prompt and text. The caller appends it."""
+        """Write a reply, emitting its prompt and text. The caller appends it.
+
+        A server may call a tool that is not expected. That call has no plugin.
+        """
 
     async def read_ahead(self, draft: User, expectation: Expectation | None) -> int | None:
         """Read a request that may come, and with an expectation the start of its reply too.
@@ -85,13 +89,20 @@ class Conversation(Protocol):
 
 
 class Engine(Protocol):
-    mode: Literal["native", "guided"]
-    profile: Profile
+    profile: Profile  # with nothing left undecided
+    identity: str  # tells this model from any other
+    leans: bool  # `Expectation.lean` has an effect
     elsewhere: str  # the host that the model runs on, unless it is this machine
     estimates: bool  # `Conversation.cost` does without the tokenizer
 
     @property
     def context(self) -> int: ...
+
+    @property
+    def mode(self) -> Mode: ...
+
+    def with_profile(self, profile: Profile) -> "Engine":
+        """The same model, prompted another way. Closing either closes both."""
 
     async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> Conversation: ...
 

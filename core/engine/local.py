@@ -1,11 +1,11 @@
 """Conversations with a llama.cpp model, kept as a ledger of the tokens that it read."""
 
 import hashlib
+import pickle
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import accumulate
-from typing import Literal
 
 import msgspec
 from msgspec import Struct
@@ -16,16 +16,15 @@ from pegboard.core.engine.conversation import Expectation, Generation
 from pegboard.core.engine.process import EngineProcess
 from pegboard.core.engine.stream import Stream
 from pegboard.core.events import Emit, Usage
-from pegboard.core.formats.definitions import example_words
 from pegboard.core.formats.families import family_of, syntax_named, writer_for
-from pegboard.core.formats.frame import END_THINK, frame_of
+from pegboard.core.formats.frame import END_THINK
 from pegboard.core.formats.grammar import Grammar
 from pegboard.core.formats.prompt import Section
 from pegboard.core.formats.reply import ReplyReader, reply_grammar
 from pegboard.core.formats.syntax import Markup
 from pegboard.core.messages import Call, Definition, Message, Reply, System, User
 from pegboard.core.models.choice import ChatModel
-from pegboard.core.models.registry import Profile
+from pegboard.core.models.registry import Mode, Profile
 from pegboard.core.text import well_formed
 
 LEDGER_VERSION = 1
@@ -50,6 +49,7 @@ class LocalEngine:
 
     elsewhere = ""
     estimates = False
+    leans = True
 
     def __init__(
         self, process: protocol.Backend, loaded: protocol.Loaded, profile: Profile, thinking: bool
@@ -57,13 +57,15 @@ class LocalEngine:
         family = profile.format or family_of(loaded.vocabulary.template)
         self.process = process
         self.loaded = loaded
-        self.profile = profile
-        self.mode: Literal["native", "guided"] = profile.mode or ("native" if family else "guided")
+        self.identity = loaded.fingerprint
+        self.profile = profile = profile.decided(knows_tools=bool(family), prompt="example")
         self.syntax = syntax_named(family)
-        frame = frame_of(loaded.vocabulary, thinking=thinking)
-        self.writer = writer_for(frame, self.syntax, profile.definitions)
+        self.writer = writer_for(loaded.vocabulary, self.syntax, profile, thinking=thinking)
         self.thinking = thinking and self.writer.can_think
-        self.maker = f"{LEDGER_VERSION} {loaded.fingerprint} {family} {profile.definitions} {self.thinking}"
+        wording = f"{family} {profile.definitions} {self.thinking}"
+        if profile.prompt != "brief":
+            wording += f" {profile.prompt} {profile.mode}"
+        self.maker = f"{LEDGER_VERSION} {loaded.fingerprint} {wording}"
         self.reading_speed: float | None = None
         self.seed: int | None = None
 
@@ -88,8 +90,11 @@ class LocalEngine:
     def context(self) -> int:
         return self.loaded.context
 
+    @property
+    def mode(self) -> Mode:
+        return self.profile.mode or "native"
+
     def with_profile(self, profile: Profile) -> "LocalEngine":
-        """The same process and weights, prompted another way."""
         return LocalEngine(self.process, self.loaded, profile, self.thinking)
 
     async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> "LocalConversation":
@@ -240,7 +245,8 @@ class LocalConversation:
             return self._sampled
         if at >= len(self._entries) or self._entries[at].message != message:
             return None
-        same_opening = not at or type(self._entries[at - 1].message) is type(previous)
+        before = self._entries[at - 1].message if at else None
+        same_opening = self._engine.writer.opens_alike(before, previous)
         return self._entries[at] if same_opening else None
 
     async def _entry(self, message: Message, previous: Message | None) -> Entry:
@@ -278,18 +284,12 @@ class LocalConversation:
         return [len(tokens) - 2 for tokens in await self._engine.tokenize(texts)] if texts else []
 
     def _preference(self, expectation: Expectation) -> protocol.Preference:
-        syntax, priors = self._engine.syntax, expectation.name_priors
-        aliases = [tool.alias for tool in expectation.tools] if priors else []
+        syntax, steering = self._engine.syntax, expectation.steering
         return protocol.Preference(
             opening=syntax.opening,
-            call=expectation.call_prior,
-            name_lead=syntax.before + syntax.name_lead,
-            names={alias + syntax.name_end: priors.get(alias, 0.0) for alias in aliases},
-            aliases=tuple(tool.alias for tool in expectation.tools),
-            labels=syntax.labels,
-            given=expectation.given,
-            shown=tuple(word for tool in expectation.tools for word in example_words(tool)),
+            lean=expectation.lean if expectation.tools and expectation.prose else None,
             thought_end=END_THINK if self._thinks(expectation) else "",
+            steering=pickle.dumps(steering.for_reply(syntax, expectation.tools)) if steering else b"",
         )
 
     def _thinks(self, expectation: Expectation) -> bool:

@@ -47,17 +47,12 @@ class Read(_Packet, frozen=True):
 
 
 class Preference(Struct, frozen=True):
-    """Retrieval's opinion, in nats, added to the model's own."""
+    """What has a say in sampling, besides the model and the grammar."""
 
     opening: str = ""  # from this tag on, sampling is greedy
-    call: float = 0  # for starting the reply with a call
-    name_lead: str = ""  # all that stands between the opening and a name
-    names: dict[str, float] = {}  # for the first call's name, each with the text that ends it
-    aliases: tuple[str, ...] = ()  # of the tools that may be called
-    labels: tuple[str, ...] = ()  # prose ends where a line would start with one
-    given: tuple[str, ...] = ()  # words that a value is likely to start with
-    shown: tuple[str, ...] = ()  # words of the examples' values, which it is not
-    thought_end: str = ""  # if the model thinks first: nothing above applies before this tag
+    lean: float | None = None  # nats for starting with a call; None where there is nothing to decide
+    thought_end: str = ""  # if the model thinks first: nothing here applies before this tag
+    steering: bytes = b""  # a pickled `Steering`
 
 
 class Generate(_Packet, frozen=True):

@@ -20,8 +20,3 @@ class Repeats:
         for token in tokens:
             self._recent.append(token)
             self._passages[tuple(self._recent)] += 1
-
-
-def starts_a_line(reply: bytes) -> bool:
-    """Of prose: a block of code may hold anything."""
-    return reply.endswith(b"\n") and not reply.count(b"```") % 2

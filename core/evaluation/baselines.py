@@ -2,26 +2,29 @@
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import accumulate
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.fitting import reply_reserve
-from pegboard.core.agent.planner import Plan, Planner, Request, Style, shown
+from pegboard.core.agent.loop import Loop
+from pegboard.core.agent.offer import Offers
+from pegboard.core.agent.policy import MAX_CALLS, PlainPolicy
+from pegboard.core.agent.steps import Offer, Request, Setup, Step
+from pegboard.core.engine.conversation import Expectation
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.evaluation.rig import BriefEngine
-from pegboard.core.events import Emit
 from pegboard.core.formats.frame import frame_of
 from pegboard.core.formats.prompt import PromptWriter
 from pegboard.core.messages import Definition, System, User
+from pegboard.core.models.registry import Profile
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Tool
 
 Menu = Callable[[str, Sequence[Said]], Awaitable[Sequence[Tool]]]
-_STYLE = Style("native", "head", search=False, budget=10**9)
 _SPARE_TOKENS = 32
 
 
@@ -37,24 +40,25 @@ class CompactJson(PromptWriter):
         return [json.dumps(whole, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c")]
 
 
-class _MenuPlanner(Planner):
+class _MenuPolicy(PlainPolicy):
     """Shows the menu's tools, as many as the context holds, and nothing else."""
 
-    def __init__(self, chat: Chat, toolbox: Toolbox, menu: Menu) -> None:
-        super().__init__(chat, toolbox, _STYLE)
+    def __init__(self, menu: Menu, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
+        super().__init__(chat, toolbox, setup, offers)
         self._menu = menu
+        self._chat = chat
 
-    async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
-        message = User(request.text)
-        tools = await self._menu(request.text, self.chat.recent_speech())
-        defined = await self.definer.define(tools, request.text, _STYLE.budget)
-        definitions = await self._fitting([replace(each, examples=()) for each in defined], message)
+    async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
+        tools = await self._menu(request.text, self._chat.recent_speech())
+        defined = await self._offers.definer.define(tools, request.text, 10**9, worked=False)
+        definitions = await self._fitting(
+            [replace(each, examples=()) for each in defined], User(request.text)
+        )
         hits = [Hit(tool, 0, "on the menu", 0) for tool in tools[: len(definitions)]]
-        step = self.free_step(definitions, {}, 0)
-        return Plan(message, Ranking(hits, hits, "doubtful", False), shown(hits), [], definitions, step)
+        return Offer(Step(Expectation(tuple(definitions), max_calls=MAX_CALLS)), hits, definitions)
 
     async def _fitting(self, definitions: list[Definition], message: User) -> list[Definition]:
-        conversation = self.chat.conversation
+        conversation = self._chat.conversation
         usage = conversation.usage()
         room = usage.size - usage.chat - reply_reserve(usage.size) - _SPARE_TOKENS
         costs = accumulate(await conversation.cost(definitions))
@@ -67,13 +71,16 @@ class _MenuPlanner(Planner):
 
 
 def menu_engine(loaded: LocalEngine, prose_tokens: int) -> BriefEngine:
-    engine = BriefEngine(loaded, replace(loaded.profile, mode="native", definitions="json"), prose_tokens)
-    frame = frame_of(loaded.loaded.vocabulary, thinking=loaded.thinking)
-    engine.writer = CompactJson(frame, engine.syntax, "json")
+    """The model's own template lists the tools, unless it is prompted briefly, as one that has none is."""
+    prompt = "brief" if loaded.profile.prompt == "brief" else "instructed"
+    profile = replace(loaded.profile, mode="native", assist=False, definitions="json", prompt=prompt)
+    engine = BriefEngine(loaded, profile, prose_tokens)
+    if prompt == "brief":
+        frame = frame_of(loaded.loaded.vocabulary, thinking=loaded.thinking)
+        engine.writer = CompactJson(frame, engine.syntax, "json")
     return engine
 
 
-def menu_agent(chat: Chat, toolbox: Toolbox, menu: Menu, emit: Emit) -> Agent:
-    agent = Agent(chat, toolbox, _STYLE, emit, read_ahead=False)
-    agent.planner = _MenuPlanner(chat, toolbox, menu)
-    return agent
+def menu_loop(chat: Chat, toolbox: Toolbox, profile: Profile, menu: Menu) -> Loop:
+    setup = Setup("native", "head", profile.prompt or "brief", search=False)
+    return Loop(chat, toolbox, setup, partial(_MenuPolicy, menu))

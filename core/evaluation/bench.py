@@ -11,11 +11,12 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import Request, Style
+from pegboard.core.agent.steps import Request
+from pegboard.core.agent.wiring import loop_for
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Settings
 from pegboard.core.errors import PegboardError
-from pegboard.core.evaluation.baselines import menu_agent, menu_engine
+from pegboard.core.evaluation.baselines import menu_engine, menu_loop
 from pegboard.core.evaluation.rig import BriefEngine, fresh_engine, indexed
 from pegboard.core.evaluation.suite import Case, Suite, opening_cases
 from pegboard.core.events import Emit, Event, Progress, Prompt, ToolsOffered, TurnEnd
@@ -121,8 +122,8 @@ def _agent(layout: str, cases: Sequence[Case], toolbox: Toolbox, engine: BriefEn
 
     chat = Chat(ChatStore(None))
     if layout not in _MENU_LAYOUTS:
-        return Agent(chat, toolbox, Style(engine.mode, engine.profile.layout), emit, read_ahead=True)
-    return menu_agent(chat, toolbox, menu, emit)
+        return Agent(loop_for(chat, toolbox, engine.profile), emit, read_ahead=True)
+    return Agent(menu_loop(chat, toolbox, engine.profile, menu), emit, read_ahead=False)
 
 
 async def _type(text: str, agent: Agent) -> None:

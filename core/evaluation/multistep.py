@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import Request, Style
+from pegboard.core.agent.steps import Request
+from pegboard.core.agent.wiring import loop_for
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Folders
@@ -21,7 +22,7 @@ from pegboard.core.evaluation.baselines import menu_engine
 from pegboard.core.evaluation.figures import Share, share_of
 from pegboard.core.evaluation.rig import BriefEngine, fresh_engine
 from pegboard.core.evaluation.tasks import Task, Tasks
-from pegboard.core.evaluation.up_front import up_front_agent
+from pegboard.core.evaluation.up_front import up_front_loop
 from pegboard.core.events import Emit, Event, Progress, Prompt, ToolCall, ToolResult
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.runtime.runner import ToolRunner
@@ -102,11 +103,8 @@ def totals_of(played: Sequence[Played]) -> list[Totals]:
 async def _play(suite: Tasks, task: Task, menu: str, toolbox: Toolbox, engine: BriefEngine) -> Played:
     events: list[Event] = []
     chat, emit = Chat(ChatStore(None)), engine.listening(events.append)
-    agent = (
-        up_front_agent(chat, toolbox, emit)
-        if menu == "all"
-        else Agent(chat, toolbox, Style(engine.mode, engine.profile.layout), emit, read_ahead=False)
-    )
+    loop = (up_front_loop if menu == "all" else loop_for)(chat, toolbox, engine.profile)
+    agent = Agent(loop, emit, read_ahead=False)
     async with aclosing(agent):
         opened = time.perf_counter()
         await agent.open(engine)

@@ -17,8 +17,9 @@ from pegboard.core.events import Emit, Event, Text
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.models.registry import Profile
 from pegboard.core.retrieval.ranking import Ranking, Said
-from pegboard.core.runtime.runner import Supplies
+from pegboard.core.runtime.runner import INVALID, Supplies
 from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Arguments, Example, Outcome, Tool
 
 SEED = 0
@@ -33,7 +34,8 @@ class OkRunner:
         return ""
 
     async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome:
-        return Outcome(True, "ok")
+        fault = argument_fault(tool.parameters, arguments)
+        return Outcome(False, INVALID + fault) if fault else Outcome(True, "ok")
 
     async def read(self, tool: Tool, arguments: Arguments, held: frozenset[str]) -> Outcome:
         return Outcome(False, "No tool runs in a measurement.")

@@ -145,7 +145,7 @@ def with_tools(suite: Suite, files: Sequence[Path]) -> Suite:
                     tools[tool.id], originals[tool.id] = tool, original
             continue
         for listed in _decode(text, _Listing, str(path)).tools:
-            tool = Tool(PLUGIN, listed.name, listed.description or "")
+            tool = Tool(PLUGIN, listed.name, listed.description or "", effect="read")
             tools.setdefault(tool.id, replace(tool, parameters=listed.parameters or tool.parameters))
     return replace(suite, tools=tools, sources=(*suite.sources, *files), originals=originals)
 

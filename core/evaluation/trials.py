@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import Request, Style
-from pegboard.core.agent.turn import Turn
+from pegboard.core.agent.loop import Loop
+from pegboard.core.agent.steps import Request
+from pegboard.core.agent.wiring import loop_for
 from pegboard.core.chats.store import ChatStore, Context
 from pegboard.core.config import Config
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.errors import PegboardError
 from pegboard.core.evaluation.attempts import Attempt, SavedAttempts, digest
 from pegboard.core.evaluation.bare import bare_model
-from pegboard.core.evaluation.baselines import menu_agent, menu_engine
+from pegboard.core.evaluation.baselines import menu_engine, menu_loop
 from pegboard.core.evaluation.peer import attempt_alone, menus_for
 from pegboard.core.evaluation.plain import Plain
 from pegboard.core.evaluation.rig import BriefEngine, HoldingToolbox, fresh_engine, indexed
@@ -141,7 +142,8 @@ class _Sitting:
         self._toolbox.held_out = None
         # A head that fills the context would take minutes a turn, and nothing of it stays in the chat.
         menu = "top5" if self._menu == "fit" else self._menu
-        async with aclosing(self._agent(menu, self._start)) as agent:
+        quiet = self._engine.listening(lambda event: None)
+        async with aclosing(Agent(self._loop(menu, self._start), quiet, read_ahead=False)) as agent:
             await agent.open(self._engine)
             for case in cases:
                 await agent.ask(Request(case.query.strip()))
@@ -158,18 +160,18 @@ class _Sitting:
         self._toolbox.held_out = case.query if self._holds_out else None
         with closing(ChatStore(None)) as store:
             chat = self._copy_into(store)
-            planner = self._agent(self._menu, chat).planner
-            await chat.attach(self._engine, planner.head)
+            loop = self._loop(self._menu, chat)
+            await chat.attach(self._engine, loop.policy.head)
             if self._menu in _PLAIN_MENUS:
                 await chat.show_in_head(())
             for said in case.speech:
                 await chat.append(User(said.text) if said.role == "user" else Reply(said.text))
-            await planner.memory.prepare()
-            if planner.style.layout == "append":  # as a chat does while its user reads
+            await loop.recall.prepare()
+            if loop.setup.layout == "append":  # as a chat does while its user reads
                 await chat.conversation.warm(chat.id)
             started, written = time.perf_counter(), self._engine.tokens_written
             with suppress(_CalledError):
-                await Turn(planner, Request(case.query.strip()), self._engine.listening(watch)).run()
+                await loop.run(Request(case.query.strip()), self._engine.listening(watch))
             seconds = time.perf_counter() - started
             return _attempt(events, chat, self._engine.tokens_written - written, seconds)
 
@@ -185,9 +187,8 @@ class _Sitting:
             store.save_context(start.id, context, start.conversation.snapshot())
         return Chat(store, start.id)
 
-    def _agent(self, menu: str, chat: Chat) -> Agent:
+    def _loop(self, menu: str, chat: Chat) -> Loop:
         engine = self._engine
-        emit = engine.listening(lambda event: None)
 
         async def nearest(text: str, history: Sequence[Said]) -> list[Tool]:
             assert self._plain
@@ -196,9 +197,8 @@ class _Sitting:
             )
 
         if menu in _PLAIN_MENUS:
-            return menu_agent(chat, self._toolbox, nearest, emit)
-        style = Style(engine.mode, engine.profile.layout, search=menu == "ours", budget=self._budget)
-        return Agent(chat, self._toolbox, style, emit, read_ahead=False)
+            return menu_loop(chat, self._toolbox, engine.profile, nearest)
+        return loop_for(chat, self._toolbox, engine.profile, search=menu == "ours", budget=self._budget)
 
 
 def _attempt(events: Sequence[Event], chat: Chat, written: int, seconds: float) -> Attempt:

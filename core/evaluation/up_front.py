@@ -4,70 +4,65 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.agent import Agent
-from pegboard.core.agent.chain import Chain
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import Choices
 from pegboard.core.agent.definitions import definition_of
-from pegboard.core.agent.planner import Plan, Planner, Request, Step, Style
-from pegboard.core.events import Emit
-from pegboard.core.messages import Definition, Result, System, User
-from pegboard.core.retrieval.ranker import NOTHING
+from pegboard.core.agent.loop import Loop
+from pegboard.core.agent.offer import Offers
+from pegboard.core.agent.policy import PlainPolicy
+from pegboard.core.agent.steps import Offer, Request, Setup, Turn
+from pegboard.core.messages import Definition, Result, System
+from pegboard.core.models.registry import Profile
+from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.runtime.toolbox import Toolbox
-from pegboard.core.tools import Arguments, Outcome, Tool
-
-_STYLE = Style("native", search=False)
-
-
-class _NoUnlocks(Chain):
-    def unlocked_by(self, tool: Tool, outcome: Outcome) -> list[Tool]:
-        return []
+from pegboard.core.tools import Arguments, Tool
 
 
 class _NoChoices(Choices):
     """A reference is the newest result, so that this model need not retype rows either."""
 
-    async def narrowed(self, tool: Tool, request: str) -> Tool:
-        return _without_references(tool)
+    def widened(self, definition: Definition) -> Definition:
+        return definition
 
     def results_for(self, tool: Tool, arguments: Arguments) -> dict[str, Result | None]:
         results = [each for each in self._chat.history if isinstance(each, Result) and each.id]
         usable = [each for each in results if each.call.id != tool.id] or results
         return dict.fromkeys(tool.references if usable else (), next(reversed(usable), None))
 
-    async def mismatch(self, tool: Tool, arguments: Arguments) -> str | None:
+    async def fault(self, tool: Tool, arguments: Arguments) -> str | None:
         return None
 
 
-class _UpFrontPlanner(Planner):
-    def __init__(self, chat: Chat, toolbox: Toolbox) -> None:
-        super().__init__(chat, toolbox, _STYLE)
-        self.chain = _NoUnlocks(chat, toolbox)
-        self.choices = _NoChoices(chat, toolbox, newest_only=True, fixed={})
+class _UpFrontPolicy(PlainPolicy):
+    def __init__(self, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
+        super().__init__(chat, toolbox, setup, offers)
+        offers.choices = _NoChoices(chat, toolbox, {})
+        self._toolbox = toolbox
 
     @property
     def head(self) -> System:
         """Leaves out the tools that no chat is handed: sources of choices, and a sub-agent's own."""
-        every = self.toolbox.tools
+        every = self._toolbox.tools
         tools = [tool for tool in every.values() if not tool.hidden]
         for tool in tools:
             unlocked = filter(None, (tool.find(unlock.tool, every) for unlock in tool.unlocks))
             tools += [each for each in unlocked if each not in tools]
-        return System(self.style.system, tuple(definition_of(_without_references(tool)) for tool in tools))
+        return replace(super().head, definitions=tuple(definition_of(_without_references(t)) for t in tools))
 
-    async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
-        return Plan(User(request.text), NOTHING, [], [], [], self.free_step((), {}, 0))
+    async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
+        return await self._offer([], request.text, lean=0)
 
-    def free_step(
-        self, definitions: Sequence[Definition], priors: dict[str, float], call_prior: float
-    ) -> Step:
-        return super().free_step(definitions, {}, 0)
+    async def retry(self, turn: Turn, hit: Hit) -> Offer:
+        return await self._offer([], turn.request.text, lean=0)
+
+    async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
+        return await self._offer([], turn.request.text, lean=0)
 
 
-def up_front_agent(chat: Chat, toolbox: Toolbox, emit: Emit) -> Agent:
-    agent = Agent(chat, toolbox, _STYLE, emit, read_ahead=False)
-    agent.planner = _UpFrontPlanner(chat, toolbox)
-    return agent
+def up_front_loop(chat: Chat, toolbox: Toolbox, profile: Profile) -> Loop:
+    return Loop(
+        chat, toolbox, Setup("native", prompt=profile.prompt or "brief", search=False), _UpFrontPolicy
+    )
 
 
 def _without_references(tool: Tool) -> Tool:

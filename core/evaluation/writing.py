@@ -5,7 +5,7 @@ from itertools import islice
 from msgspec import Struct
 
 from pegboard.core.agent.definitions import definition_of
-from pegboard.core.agent.planner import MAX_PARALLEL_CALLS, SYSTEM
+from pegboard.core.agent.policy import MAX_CALLS
 from pegboard.core.config import Config
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.evaluation.bare import Order, bare_model
@@ -33,11 +33,11 @@ async def measure_writing(suite: Suite, model: ChatModel, config: Config, emit: 
     five = tuple(
         definition_of(tool, f"tool_{number}") for number, tool in enumerate(islice(suite.tools.values(), 5))
     )
-    expectation = Expectation(five, max_calls=MAX_PARALLEL_CALLS, max_tokens=TOKENS, call_prior=_NEVER)
+    expectation = Expectation(five, max_calls=MAX_CALLS, max_tokens=TOKENS, lean=_NEVER)
     tokens, ours, bare = 0, 0.0, 0.0
     async with fresh_engine(model, config) as loaded:
         engine = BriefEngine(loaded, model.profile, TOKENS)
-        conversation = await engine.open([System(SYSTEM), User(_REQUEST, definitions=five)])
+        conversation = await engine.open([System("You are a storyteller."), User(_REQUEST, definitions=five)])
         async with bare_model(model.path, engine.context, config.settings.threads) as peer:
             for engine.seed in range(ROUNDS):
                 emit(Progress("measure", "writing", engine.seed, ROUNDS))

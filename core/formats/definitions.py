@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from typing import Any
 
 from pegboard.core.messages import Definition
@@ -42,20 +41,6 @@ def function_object(definition: Definition) -> Schema:
         "description": one_line(definition.description, DESCRIPTION_CHARS),
         "parameters": _slim(definition.parameters),
     }
-
-
-def example_words(definition: Definition) -> list[str]:
-    """The words that one worked example copies from its request. Those of several, as `SELECT`, are form."""
-    schemas = definition.parameters.get("properties", {})
-    uses: Counter[str] = Counter()
-    copied: set[str] = set()
-    for example in definition.examples:
-        given = (example.arguments or {}).items()
-        free = [value for name, value in given if '"enum"' not in dumps(schemas.get(name))]
-        words = set(re.findall(r"\w+", str(free).lower()))
-        uses.update(words)
-        copied |= words & set(re.findall(r"\w+", example.ask.lower()))
-    return sorted(word for word in copied if uses[word] == 1)
 
 
 def _is_evident(name: str, parameter: Schema) -> bool:

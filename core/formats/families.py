@@ -1,10 +1,11 @@
 """The known call formats."""
 
-from typing import Literal
+from functools import partial
 
 from pegboard.core.errors import ModelError
-from pegboard.core.formats.frame import Frame
+from pegboard.core.formats.frame import Vocabulary, frame_of
 from pegboard.core.formats.hermes import Hermes
+from pegboard.core.formats.instructions import instructions_of
 from pegboard.core.formats.lfm3 import Lfm3
 from pegboard.core.formats.minicpm5 import MiniCpm5
 from pegboard.core.formats.plain import Plain, PlainWriter
@@ -12,6 +13,8 @@ from pegboard.core.formats.prompt import PromptWriter
 from pegboard.core.formats.qwen35 import Qwen35
 from pegboard.core.formats.smollm2 import SmolLM2
 from pegboard.core.formats.syntax import Syntax
+from pegboard.core.formats.taught import TaughtWriter
+from pegboard.core.models.registry import Profile
 
 # A template may fit several: the most particular comes first.
 FAMILIES: dict[str, type[Syntax]] = {
@@ -35,5 +38,11 @@ def syntax_named(name: str | None) -> Syntax:
     return FAMILIES[name or "plain"]()
 
 
-def writer_for(frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> PromptWriter:
-    return (PlainWriter if isinstance(syntax, Plain) else PromptWriter)(frame, syntax, form)
+def writer_for(vocabulary: Vocabulary, syntax: Syntax, profile: Profile, *, thinking: bool) -> PromptWriter:
+    frame, form = frame_of(vocabulary, thinking=thinking), profile.definitions
+    if isinstance(syntax, Plain):
+        return PlainWriter(frame, syntax, form)
+    if profile.prompt == "brief":
+        return PromptWriter(frame, syntax, form)
+    instructions = partial(instructions_of, vocabulary, thinking=thinking)
+    return TaughtWriter(frame, syntax, form, instructions)

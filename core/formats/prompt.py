@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pegboard.core.formats.definitions import dumps, signature
 from pegboard.core.formats.frame import END_THINK, Frame
@@ -13,6 +14,7 @@ from pegboard.core.messages import Definition, Message, Reply, Result, System, U
 
 # In some vocabularies these tags are ordinary text, so keeping special tokens out is not enough.
 _OUR_TAGS = re.compile(r"<(?=/?(?:tool_call|tool_response|tools|additional_tools)>)")
+Form = Literal["signature", "json"]
 
 
 class Section(Struct, frozen=True):
@@ -26,7 +28,7 @@ class PromptWriter:
     terse = False
     request_label = ""  # between definitions and the request that they are for
 
-    def __init__(self, frame: Frame, syntax: Syntax, form: Literal["signature", "json"]) -> None:
+    def __init__(self, frame: Frame, syntax: Syntax, form: Form) -> None:
         self._frame = frame
         self._syntax = syntax
         self._form = form
@@ -45,9 +47,7 @@ class PromptWriter:
         """A message begins by closing `previous`, so a sampled reply needs nothing added to it."""
         match message:
             case System():
-                head = Section("system", [Markup(self._frame.start), message.text])
-                teaches = message.definitions or message.teaches_calls
-                return [head, *self._instructions(message)] if teaches else [head]
+                return [*self._head(message), *self._rehearsed(message)]
             case User():
                 return self._user(message, previous)
             case Reply():
@@ -55,6 +55,12 @@ class PromptWriter:
                 return [Section("chat", [opening, *self._reply(message)])]
             case Result():
                 return self._result(message, previous)
+
+    def opens_alike(self, one: Message | None, other: Message | None) -> bool:
+        """Whether a message is written the same after either."""
+        if isinstance(one, System) and isinstance(other, System):
+            return self._after_head(one) == self._after_head(other)
+        return type(one) is type(other)
 
     def definition(self, definition: Definition) -> list[str]:
         as_json = self._form == "json"
@@ -78,6 +84,18 @@ class PromptWriter:
     def _example(self, ask: str, call: list[str]) -> list[str]:
         return [f"\nExample: {self.inert(dumps(ask))} -> ", *call]
 
+    def _head(self, head: System) -> list[Section]:
+        start = Section("system", [Markup(self._frame.start), head.text])
+        return [start, *self._instructions(head)] if head.has_tools else [start]
+
+    def _rehearsed(self, head: System) -> list[Section]:
+        pairs = zip(head.rehearsal, (replace(head, rehearsal=()), *head.rehearsal), strict=False)
+        return [Section("system", each.pieces) for pair in pairs for each in self.sections(*pair)]
+
+    def _after_head(self, head: System) -> str:
+        """What opens the first request."""
+        return self._frame.reply_to_user if head.rehearsal else self._frame.system_to_user
+
     def _instructions(self, message: System) -> list[Section]:
         shape = self._syntax.write_all([("tool_name", {"parameter": "value"})])
         return [
@@ -88,8 +106,9 @@ class PromptWriter:
         ]
 
     def _user(self, message: User, previous: Message | None) -> list[Section]:
-        first = isinstance(previous, System)
-        opening = Markup(self._frame.system_to_user if first else self._frame.reply_to_user)
+        opening = Markup(
+            self._after_head(previous) if isinstance(previous, System) else self._frame.reply_to_user
+        )
         lead: list[str] = [opening, *(self.inert(note) + "\n" for note in message.notes)]
         sections = [Section("chat", lead)]
         if message.definitions:
@@ -120,7 +139,7 @@ class PromptWriter:
         # A small model answers from what it read last, and would report a definition as done.
         return [
             Section("chat", [start]),
-            Section("tools", ["Tools:\n", *listing, "\n\n"]),
+            Section("tools", self.listing(message.definitions)),
             Section("chat", ["Result:\n", content, end]),
         ]
 

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from pegboard.core.config import PACKAGE, Config, converted, read_table
+from pegboard.core.config import PACKAGE, Config, Lean, PromptName, converted, read_table
 from pegboard.core.errors import ConfigError, ModelError
 
 GGUF = "model.gguf"
@@ -24,6 +25,8 @@ _ON_HUB = re.compile(rf"hf:({_WORD}/{_WORD})(?::({_WORD}))?", re.IGNORECASE)
 _URL = re.compile(r"\s*[a-z][a-z0-9+.-]*://", re.IGNORECASE)
 _LONGEST_NAME = 200
 _Amount = Annotated[int, Meta(ge=0, le=10**9)]
+Mode = Literal["native", "guided"]
+Layout = Literal["append", "head"]
 
 
 class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
@@ -36,12 +39,20 @@ class Sampling(Struct, frozen=True, forbid_unknown_fields=True):
 class Profile(Struct, frozen=True, forbid_unknown_fields=True):
     """How to talk to a chat model. What is None is decided from the GGUF's template."""
 
-    mode: Literal["native", "guided"] | None = None
+    mode: Mode | None = None
     format: str | None = None
-    layout: Literal["append", "head"] = "append"
+    layout: Layout = "append"
     definitions: Literal["signature", "json"] = "signature"
     context: Annotated[int, Meta(ge=1024, le=2**24)] = 4096
     sampling: Sampling = Sampling()
+    assist: bool | None = None
+    prompt: PromptName | None = None
+    lean: Lean = 3
+
+    def decided(self, *, knows_tools: bool, prompt: PromptName) -> "Profile":
+        """Guided mode is part of the help for small models, so `assist = false` rules it out."""
+        mode = "native" if self.assist is False else self.mode or ("native" if knows_tools else "guided")
+        return replace(self, mode=mode, assist=self.assist or mode == "guided", prompt=self.prompt or prompt)
 
 
 class Source(Struct, frozen=True, forbid_unknown_fields=True):

@@ -33,6 +33,7 @@ from pegboard.core.tools import (
 )
 
 ATTACHED = ""  # among the sources of what a chat holds
+INVALID = "Invalid arguments: "  # starts the result of a call that did not pass its schema
 
 
 class Supplies(Struct, frozen=True):
@@ -41,6 +42,7 @@ class Supplies(Struct, frozen=True):
     results: Arguments = {}  # what its references stand for, by parameter
     sub_agent: Callable[[Tool, Arguments], Awaitable[Outcome]] | None = None
     held: frozenset[str] = frozenset()  # the plugins whose results the model has read
+    unfounded: tuple[str, ...] = ()  # arguments that an approval marks as not found in the request
 
 
 NO_SUPPLIES = Supplies()
@@ -166,7 +168,7 @@ class ToolRunner:
             raise RefusalError(f"{tool.id} has a faulty schema: {fault}.", "Correct its manifest.")
         ids = {name: "" for name in tool.references if name in arguments}  # `call` passes the value itself
         if fault := argument_fault(tool.parameters, arguments | ids):
-            raise RefusalError(f"Invalid arguments: {fault}")
+            raise RefusalError(f"{INVALID}{fault}")
 
     async def _approve(self, tool: Tool, plugin: Plugin, arguments: Arguments, supplies: Supplies) -> str:
         """Returns the digest of the version that may run."""
@@ -180,7 +182,7 @@ class ToolRunner:
             hinted = () if by_rule else _hinted(tool, plugin, grant)
             preview = await self._preview(tool, arguments | supplies.results, supplies.held)
             question = Approval("call", tool, arguments, str(plugin.path), runs_of(tool), preview, reason)
-            answer = await self.trust.ask(replace(question, hinted=hinted))
+            answer = await self.trust.ask(replace(question, hinted=hinted, unfounded=supplies.unfounded))
             # As a rule, a name with * would allow other tools too.
             if answer == "always" and by_rule and not tool.always_ask and "*" not in tool.id:
                 await asyncio.to_thread(self._catalogue.mark, tool.id, {"allow": True, "ask": False})

@@ -64,12 +64,12 @@ def _loosened(schema: Schema) -> Schema:
 
 
 def without_notes(schema: Schema) -> Schema:
-    return _with_inner(without_notes, {key: value for key, value in schema.items() if key not in _NOTES})
+    return with_inner(without_notes, {key: value for key, value in schema.items() if key not in _NOTES})
 
 
 def without_null(schema: Schema) -> Schema:
     """Of a simplified schema, wherever null is one option among others."""
-    result = _with_inner(without_null, schema)
+    result = with_inner(without_null, schema)
     if options := [each for each in result.pop("anyOf", ()) if each.get("type") != "null"]:
         return (options[0] if len(options) == 1 else {"anyOf": options}) | result
     return result
@@ -77,7 +77,7 @@ def without_null(schema: Schema) -> Schema:
 
 def closed(schema: Schema) -> Schema:
     """For a grammar: an object that lists its properties takes no others."""
-    result = _with_inner(closed, {key: value for key, value in schema.items() if key not in _NOTES})
+    result = with_inner(closed, {key: value for key, value in schema.items() if key not in _NOTES})
     if "properties" in schema:
         result["additionalProperties"] = False
     elif values := schema.get("additionalProperties"):
@@ -85,7 +85,7 @@ def closed(schema: Schema) -> Schema:
     return result
 
 
-def _with_inner(change: Callable[[Schema], Schema], schema: Schema) -> Schema:
+def with_inner(change: Callable[[Schema], Schema], schema: Schema) -> Schema:
     """A copy of a simplified schema, with `change` applied to its properties, items and options."""
     result = dict(schema)
     if "properties" in schema:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 MENUS = ("fit", "top5", "ours", "ours_no_search", "peer")
 TASK_MENUS = ("ours", "all")
-_PROFILE_OPTIONS = ("mode", "definitions", "layout")
+_PROFILE_OPTIONS = ("mode", "definitions", "layout", "prompt", "lean")
 
 
 @click.command("eval")
@@ -50,6 +50,8 @@ _PROFILE_OPTIONS = ("mode", "definitions", "layout")
 @click.option("--mode", type=click.Choice(["native", "guided"]), help="Override the model's mode.")
 @click.option("--definitions", type=click.Choice(["signature", "json"]), help="Override their form.")
 @click.option("--layout", type=click.Choice(["append", "head"]), help="Override where they go.")
+@click.option("--prompt", type=click.Choice(["example", "instructed", "brief"]), help="Override its wording.")
+@click.option("--lean", type=click.FloatRange(-20, 20), help="Override the lean towards calling.")
 @click.option("--budget", type=click.IntRange(1), help="Fix the tokens of definitions a turn.")
 @click.option("--prose-tokens", type=click.IntRange(1), default=16, help="Cut prose after N tokens (16).")
 @click.option("--fresh", is_flag=True, help="Reuse no result of an earlier run.")
@@ -127,7 +129,7 @@ async def _model(given: dict[str, Any], config: Config, emit: Emit) -> "ChatMode
 
 
 def _overrides(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: given[name] for name in _PROFILE_OPTIONS if given[name]}
+    return {name: given[name] for name in _PROFILE_OPTIONS if given[name] is not None}
 
 
 async def _measure_retrieval(suite: "Suite", config: Config, emit: Emit, as_json: bool) -> None:
@@ -170,7 +172,11 @@ async def _measure_calls(
     show_misses(trials)
     show(
         ", ".join(
-            [model.name, *overrides.values(), f"{len(suite.tools):,} tools, {len(suite.cases):,} cases"]
+            [
+                model.name,
+                *map(str, overrides.values()),
+                f"{len(suite.tools):,} tools, {len(suite.cases):,} cases",
+            ]
         )
     )
     show_results(results_of(trials))

@@ -4,19 +4,17 @@ import json
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
-from typing import Literal
 
 from pegboard.core.engine.conversation import ContextError, Expectation, Generation
 from pegboard.core.engine.protocol import shared_length
-from pegboard.core.engine.remote.deltas import BadCallError, Chunk, Deltas
+from pegboard.core.engine.remote.deltas import Chunk, Deltas
 from pegboard.core.engine.remote.estimate import Estimator, pieces_in
 from pegboard.core.engine.remote.probe import Served
 from pegboard.core.engine.remote.wire import Wire, WireWriter, call_schema
-from pegboard.core.events import Emit, Notice, Prompt, Usage
+from pegboard.core.events import Emit, Prompt, Usage
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.messages import Definition, Message, Reply, System, User
-from pegboard.core.models.registry import Profile
-from pegboard.core.text import printable
+from pegboard.core.models.registry import Mode, Profile
 
 _MESSAGE_PIECES = 5  # what a template puts round a message
 _SHRINKING = 0.75  # of a prompt that overflowed, where the server does not say what would fit
@@ -24,19 +22,25 @@ _SHRINKING = 0.75  # of a prompt that overflowed, where the server does not say 
 
 class ChatEngine:
     estimates = True
+    leans = False
 
     def __init__(self, served: Served, profile: Profile, thinking: bool) -> None:
         self.served = served
-        self.profile = profile
-        self.mode: Literal["native", "guided"] = profile.mode or (
-            "native" if served.takes_tools else "guided"
-        )
+        self.identity = f"{served.model} at {served.server.origin}"
+        self.profile = profile = profile.decided(knows_tools=served.takes_tools, prompt="instructed")
         self.context = served.context
         self.elsewhere = served.elsewhere
         self.writer = WireWriter(profile, native=self.mode == "native")
         self.estimator = Estimator()
         self._thinking = thinking
         self._last_sent: list[int] = []
+
+    @property
+    def mode(self) -> Mode:
+        return self.profile.mode or "native"
+
+    def with_profile(self, profile: Profile) -> "ChatEngine":
+        return ChatEngine(self.served, profile, self._thinking)
 
     async def open(self, messages: Sequence[Message], snapshot: bytes | None = None) -> "ChatConversation":
         conversation = ChatConversation(self)
@@ -149,28 +153,18 @@ class ChatConversation:
         return [self._engine.estimator.tokens(self._pieces_in(part)) for part in parts]
 
     async def generate(self, expectation: Expectation, emit: Emit) -> Generation:
-        """A call that cannot be made goes back to the model once, and never reaches the agent."""
         started = time.perf_counter()
-        correction: list[Message] = []
-        for _ in range(2):
-            prompt = self._last_prompt = self._prompt([*self._messages, *correction])
-            pieces = sum(whole for whole, _ in self._pieces)
-            deltas = await self._engine.complete(prompt, pieces, expectation, emit)
-            complete = deltas.finish != "length"
-            try:
-                calls = deltas.calls(expectation.tools, expectation.max_calls)
-                break
-            except BadCallError as fault:
-                calls = []
-                emit(Notice("The model wrote a call that was not run.", printable(str(fault))))
-                if deltas.prose:  # it is on the screen, and a second reply would repeat it
-                    break
-                correction = [Reply("I made a call that failed."), User(f"{fault} Try again.")]
+        prompt = self._last_prompt = self._prompt(self._messages)
+        pieces = sum(whole for whole, _ in self._pieces)
+        deltas = await self._engine.complete(prompt, pieces, expectation, emit)
+        calls, faults = deltas.calls(expectation.tools)
         reply, first = Reply(deltas.prose, tuple(calls), thinking=deltas.thought), deltas.first_token_at
         tokens = deltas.counts.completion_tokens or deltas.pieces
         # A call that came in one piece says nothing of when its writing began.
         seconds = time.perf_counter() - (first if first and deltas.pieces > 1 else started)
-        return Generation(reply, complete, tokens, first or time.perf_counter(), seconds)
+        return Generation(
+            reply, deltas.finish != "length", tokens, first or time.perf_counter(), seconds, faults
+        )
 
     async def read_ahead(self, draft: User, expectation: Expectation | None) -> int | None:
         """This API cannot read without writing, and each request may be paid for."""
@@ -205,4 +199,5 @@ class ChatConversation:
         if isinstance(part, str | Definition):
             return pieces_in(part if isinstance(part, str) else "".join(writer.definition(part)))
         tools = dumps(writer.tools(part)) if isinstance(part, System) and writer.native else ""
-        return _MESSAGE_PIECES + pieces_in(writer.text(part) + tools)
+        rehearsed = sum(map(self._pieces_in, part.rehearsal)) if isinstance(part, System) else 0
+        return _MESSAGE_PIECES + pieces_in(writer.text(part) + tools) + rehearsed

@@ -1,6 +1,7 @@
 """llama-server's `/completion`, standing in for the engine's own process."""
 
 import asyncio
+import pickle
 from collections.abc import Callable
 from contextlib import aclosing
 from typing import Any
@@ -11,7 +12,8 @@ from msgspec import Struct
 from pegboard.core.engine import protocol
 from pegboard.core.engine.remote.server import Server
 from pegboard.core.engine.remote.tokenizer import Tokenizer
-from pegboard.core.engine.runaway import Repeats, starts_a_line
+from pegboard.core.engine.runaway import Repeats
+from pegboard.core.engine.steering import Steering, written_of
 
 _ANY_SLOT = -1
 _MEASURED_TOKENS = 32  # a shorter prompt says little of the reading speed
@@ -92,6 +94,8 @@ class Completions:
 
     async def _generate(self, job: protocol.Generate, on_update: OnUpdate) -> bool:
         reply, repeats, predicted, is_read = b"", Repeats(), 0, False
+        preference = job.preference
+        steering: Steering | None = pickle.loads(preference.steering) if preference.steering else None
         stream = self._server.stream(f"{self._server.root}/completion", await self._body(job), _Chunk)
         async with aclosing(stream):
             async for chunk in stream:
@@ -104,7 +108,8 @@ class Completions:
                 if chunk.timings and not is_read:
                     is_read, self._held = True, list(job.tokens)
                     on_update(protocol.PromptRead(max(0, len(job.tokens) - chunk.timings.prompt_n)))
-                if self._is_a_label(chunk.content, reply, job.preference):
+                written = written_of(reply, preference.opening, preference.thought_end)
+                if steering and written and steering.ends_before(chunk.content, written):
                     return True
                 tokens = await self._tokens_of(chunk, predicted)
                 reply, predicted = reply + chunk.content.encode(), chunk.tokens_predicted
@@ -123,12 +128,6 @@ class Completions:
             return chunk.tokens
         # The server leaves out the tokens that end within a character.
         return (await self._tokenizer.tokenize([[(chunk.content, False)]]))[0]
-
-    def _is_a_label(self, text: str, reply: bytes, preference: protocol.Preference) -> bool:
-        """A small model may go on from its answer to write the next request."""
-        prose = reply.partition(preference.thought_end.encode())[2] if preference.thought_end else reply
-        is_prose = bool(prose.strip()) and preference.opening.encode() not in prose
-        return text.strip() in preference.labels and is_prose and starts_a_line(prose)
 
     async def _body(self, job: protocol.Generate) -> dict[str, Any]:
         options = {
@@ -151,10 +150,10 @@ class Completions:
 
     async def _call_bias(self, preference: protocol.Preference) -> list[tuple[int, float]]:
         """A bias holds for the whole reply, so it favours no token that is only the start of the tag."""
-        if not (preference.call and preference.aliases) or preference.thought_end:
+        if not preference.lean or preference.thought_end:
             return []
         (opening,) = await self._tokenizer.tokenize([[(preference.opening, True)]])
-        return [(opening[0], preference.call)] if preference.call < 0 or len(opening) == 1 else []
+        return [(opening[0], preference.lean)] if preference.lean < 0 or len(opening) == 1 else []
 
     def _note(self, chunk: _Chunk) -> None:
         if chunk.stop:

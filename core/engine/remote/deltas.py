@@ -1,4 +1,4 @@
-"""Reading the stream of `/chat/completions`, and checking the calls in it."""
+"""Reading the stream of `/chat/completions`, and the calls in it."""
 
 import time
 from collections.abc import Sequence
@@ -7,11 +7,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
-from pegboard.core.engine.remote.wire import DISPATCH
 from pegboard.core.engine.runaway import Repeats
 from pegboard.core.events import Emit, Text, Thinking
-from pegboard.core.messages import Call, Definition
-from pegboard.core.text import one_line
+from pegboard.core.formats.stray import DISPATCH
+from pegboard.core.messages import Call, Definition, call_to
 
 
 class _Function(Struct):
@@ -59,7 +58,7 @@ class _Written(Struct):
     arguments: str = ""
 
 
-class BadCallError(Exception):
+class _UnreadableError(Exception):
     """Its text is for the model."""
 
 
@@ -100,16 +99,23 @@ class Deltas:
             for call in delta.tool_calls or ():
                 self._add_call(call)
 
-    def calls(self, tools: Sequence[Definition], most: int) -> list[Call]:
-        """Raises BadCallError. Values are checked later, against the tool's original schema."""
+    def calls(self, tools: Sequence[Definition]) -> tuple[list[Call], dict[int, str]]:
+        """Also why some of them cannot be read, by their places."""
         written = [(call.name, call.arguments) for call in self._calls]
         if self._forced and not written:
             written = [(DISPATCH, self.text)]
-        whole = written[:-1] if self.finish == "length" else written
-        return [
-            _checked(name, arguments, {tool.alias: tool for tool in tools})
-            for name, arguments in whole[:most]
-        ]
+        calls, faults = [], {}
+        for at, (name, text) in enumerate(written[:-1] if self.finish == "length" else written):
+            try:
+                arguments = _object(text)
+                is_a_tool = any(tool.alias == name for tool in tools)
+                if name == DISPATCH and (isinstance(arguments.get("name"), str) or not is_a_tool):
+                    name = str(arguments.pop("name", name))
+                    arguments = _object(arguments.get("arguments", arguments))
+            except _UnreadableError as error:
+                arguments, faults[at] = {}, str(error)
+            calls.append(call_to(name, arguments, tools))
+        return calls, faults
 
     def _add_text(self, text: str) -> None:
         pending = self._space + text if self.text else text.lstrip()
@@ -128,26 +134,11 @@ class Deltas:
         call.arguments += arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode()
 
 
-def _checked(name: str, written: object, tools: dict[str, Definition]) -> Call:
-    arguments = _object(written)
-    if name == DISPATCH and (isinstance(arguments.get("name"), str) or name not in tools):
-        inner = {key: value for key, value in arguments.items() if key != "name"}
-        name, arguments = str(arguments.get("name")), _object(inner.get("arguments", inner))
-    if not (tool := tools.get(name)):
-        offer = f"The tools are: {', '.join(tools)}." if tools else "Answer in words."
-        raise BadCallError(f"The tool {one_line(name, 64)} is not on offer. {offer}")
-    known = tool.parameters["properties"]
-    if unknown := [key for key in arguments if key not in known]:
-        takes = ", ".join(known) or "none"
-        raise BadCallError(f"{name} has no parameter {one_line(unknown[0], 64)}. It takes: {takes}.")
-    return Call(tool.plugin, tool.name, tool.alias, arguments)
-
-
 def _object(written: object) -> dict[str, Any]:
     try:
         value = msgspec.json.decode(written.strip() or "{}") if isinstance(written, str) else written
     except (msgspec.DecodeError, RecursionError):
-        raise BadCallError("The arguments were not valid JSON.") from None
+        raise _UnreadableError("The arguments were not valid JSON.") from None
     if not isinstance(value, dict | None):
-        raise BadCallError("The arguments must be a JSON object.")
+        raise _UnreadableError("The arguments must be a JSON object.")
     return value or {}

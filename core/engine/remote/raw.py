@@ -17,6 +17,7 @@ from pegboard.core.formats.families import family_of, syntax_named
 from pegboard.core.formats.frame import END_THINK, THINK, Vocabulary, frame_of
 from pegboard.core.formats.gbnf import Gbnf
 from pegboard.core.formats.grammar import Grammar
+from pegboard.core.formats.instructions import instructions_of
 from pegboard.core.models.registry import Profile
 
 
@@ -30,6 +31,7 @@ class RawEngine(LocalEngine):
         self.elsewhere = served.server.elsewhere
         self.estimates = bool(self.elsewhere)
         self._served = served
+        self._tokenizer = tokenizer
         self._estimator = Estimator()
 
     @classmethod
@@ -41,9 +43,13 @@ class RawEngine(LocalEngine):
         vocabulary = Vocabulary(props.chat_template, {}, props.bos_token, props.eos_token, adds_bos)
         syntax = syntax_named(profile.format or family_of(vocabulary.template))
         frame = astuple(frame_of(vocabulary, thinking=thinking))
-        await tokenizer.learn("\n".join([props.eos_token, *frame, syntax.markup, THINK, END_THINK]))
+        taught = instructions_of(vocabulary, [], thinking=thinking) or ()
+        await tokenizer.learn("\n".join([props.eos_token, *frame, *taught, syntax.markup, THINK, END_THINK]))
         loaded = protocol.Loaded(vocabulary, served.context, props.fingerprint)
         return cls(served, tokenizer, loaded, profile, thinking)
+
+    def with_profile(self, profile: Profile) -> "RawEngine":
+        return RawEngine(self._served, self._tokenizer, self.loaded, profile, self.thinking)
 
     def new_grammar(self) -> Grammar:
         return Gbnf()

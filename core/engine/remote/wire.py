@@ -11,6 +11,7 @@ from typing import Any
 from pegboard.core.formats.definitions import dumps
 from pegboard.core.formats.frame import Frame
 from pegboard.core.formats.prompt import PromptWriter
+from pegboard.core.formats.stray import DISPATCH
 from pegboard.core.formats.syntax import JsonSyntax
 from pegboard.core.messages import Call, Definition, Message, Reply, Result, System, User
 from pegboard.core.models.registry import Profile
@@ -19,7 +20,6 @@ from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema
 
 Wire = dict[str, Any]
-DISPATCH = "call_tool"
 _DISPATCHER = {
     "name": DISPATCH,
     "description": 'Call one of the tools that are listed in the conversation under "Tools:".',
@@ -77,7 +77,7 @@ class WireWriter(PromptWriter):
         direct = {each.alias for each in _functions(head)}
         wire: list[Wire] = []
         made = answered = 0
-        for message in messages:
+        for message in (head, *head.rehearsal, *messages[1:]):
             if self.native and isinstance(message, Reply) and message.calls:
                 calls = [self._call(call, made + at, direct) for at, call in enumerate(message.calls)]
                 wire.append({"role": "assistant", "content": self.inert(message.text), "tool_calls": calls})
@@ -100,7 +100,7 @@ class WireWriter(PromptWriter):
                     each for each in message.definitions if not self.native or each not in _functions(message)
                 ]
                 listing = "\n\n" + "".join(self.listing(rest)).rstrip() if rest else ""
-                return well_formed(message.text) + _LESSONS[self.native] + listing
+                return well_formed(message.text) + _LESSONS[self.native] * message.has_tools + listing
             case Result():
                 listing = "".join(self.listing(message.definitions)) if message.definitions else ""
                 lead = "" if self.native and not listing else "Result:\n"

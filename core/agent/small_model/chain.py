@@ -1,17 +1,17 @@
-"""Unlocks: which tools a result brings in, and whether a request is after one of them."""
+"""Guessing for a small model whether a request is after a tool that a result has unlocked."""
 
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from pegboard.core.agent.chat import Chat, turns_of
-from pegboard.core.agent.evidence import Evidence, stem
-from pegboard.core.manifests.selection import holds
-from pegboard.core.messages import Call, Result
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.small_model.evidence import Evidence
+from pegboard.core.agent.stems import stem
+from pegboard.core.messages import Call
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.runtime.toolbox import Toolbox
-from pegboard.core.tools import Outcome, Tool
+from pegboard.core.tools import Tool
 
 LASTING_TURNS = 5
 LEAD_NATS = 3.0
@@ -22,17 +22,6 @@ class Chain:
     def __init__(self, chat: Chat, toolbox: Toolbox) -> None:
         self._chat = chat
         self._toolbox = toolbox
-
-    def unlocked_by(self, tool: Tool, outcome: Outcome) -> list[Tool]:
-        data = outcome.content if outcome.data is None else outcome.data
-        met = [each.tool for each in tool.unlocks if outcome.ok and (not each.when or holds(each.when, data))]
-        return self._named(tool, met)
-
-    def lasting(self, turns: int = LASTING_TURNS) -> list[Tool]:
-        """What the last turns unlocked, newest first."""
-        results = [m for turn in turns_of(self._chat.history)[-turns:] for m in turn if isinstance(m, Result)]
-        ids = dict.fromkeys(tool_id for result in reversed(results) for tool_id in result.unlocked)
-        return list(filter(None, map(self._toolbox.get, ids)))
 
     async def wanted(self, request: str, unlocked: Sequence[Tool], made: Sequence[Call]) -> Tool | None:
         """The next step, if the request is not met: it names, or is closer to, a tool that lies ahead."""
@@ -51,7 +40,7 @@ class Chain:
 
     async def led(self, request: str, ranking: Ranking) -> Ranking:
         """The ranking with a tool that was unlocked earlier in front, where that fits the request best."""
-        if not (tools := self.lasting()):
+        if not (tools := list(filter(None, map(self._toolbox.get, self._chat.unlocked(LASTING_TURNS))))):
             return ranking
         rivals = [hit.tool for hit in ranking.offered[:1] if hit.tool not in tools]
         closeness = await self._toolbox.closeness(request, [*tools, *rivals])

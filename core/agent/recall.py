@@ -34,7 +34,7 @@ class Recollection(Struct, frozen=True):
         return f"{when} {_SPEAKERS[self.passage.role]}: {one_line(self.passage.text, PASSAGE_CHARS)}"
 
 
-class Memory:
+class Recall:
     def __init__(self, chat: Chat, toolbox: Toolbox) -> None:
         self._chat = chat
         self._toolbox = toolbox
@@ -60,7 +60,7 @@ class Memory:
         ]
         return [each.note for each in found[:2]]
 
-    async def recall(self, query: str, *, other_chats: bool) -> str:
+    async def look_up(self, query: str, *, other_chats: bool) -> str:
         found = await self._search(query, other_chats=other_chats)
         return "\n".join(each.note for each in found[:4]) or "Nothing about that was found."
 

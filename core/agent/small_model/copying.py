@@ -1,13 +1,31 @@
 """Steering a call's values to the request's words. A small model would rather repeat a worked example."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from pegboard.core.formats.definitions import dumps
+from pegboard.core.messages import Definition
 
 GIVEN_NATS = 3.0
 SHOWN_NATS = 5.0
 _LAST_WORD = re.compile(r"""(["'=:>\[]\s*)?(\w+)$""")  # and what opens a value, in any call format
 _TELLING_LETTERS = 4  # fewer may be a part of any word
 _LOOKED_BACK = 80
+
+
+def example_words(definition: Definition) -> list[str]:
+    """The words that one worked example copies from its request. Those of several, as `SELECT`, are form."""
+    schemas = definition.parameters.get("properties", {})
+    uses: Counter[str] = Counter()
+    copied: set[str] = set()
+    for example in definition.examples:
+        given = (example.arguments or {}).items()
+        free = [value for name, value in given if '"enum"' not in dumps(schemas.get(name))]
+        words = set(re.findall(r"\w+", str(free).lower()))
+        uses.update(words)
+        copied |= words & set(re.findall(r"\w+", example.ask.lower()))
+    return sorted(word for word in copied if uses[word] == 1)
 
 
 def _beginnings(words: Iterable[str]) -> set[str]:

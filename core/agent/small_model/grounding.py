@@ -8,7 +8,8 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pegboard.core.agent.evidence import Evidence, stem, words_of
+from pegboard.core.agent.small_model.evidence import Evidence
+from pegboard.core.agent.stems import stem, words_of
 from pegboard.core.messages import Definition
 from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.text import one_line

@@ -6,7 +6,8 @@ from collections import Counter
 from difflib import get_close_matches
 from math import isclose
 
-from pegboard.core.retrieval.words import STOP_WORDS, keywords, spell_out
+from pegboard.core.agent.stems import stem, stems_of, words_of
+from pegboard.core.retrieval.words import keywords, spell_out
 
 _NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d*\.?\d+)(?:e([+-]?\d{1,2}))?\s?([a-z%]+)?")
 _COUNTING = """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen
@@ -40,18 +41,9 @@ _MOMENT = re.compile(
     r"|may \d|of may|june?|july?|aug(?:ust)?|sep(?:t|tember)?|oct(?:ober)?|(?:nov|dec)(?:ember)?)s?\b"
     r"|\d(?:st|nd|rd|th| ?[ap]\.?m)\b|\d:\d\d|\d[-/.]\d+[-/.]\d|\d/\d"
 )
-_STEM = 5
+_FUZZY_LETTERS = 5
 _FUZZY_WORDS = 400  # in a longer text, something is always close
 _CHARS = 20_000
-
-
-def words_of(text: str) -> list[str]:
-    """The content words, or all of them where there is no other kind."""
-    return keywords(text) or spell_out(text).lower().split()
-
-
-def stem(word: str) -> str:
-    return word.removesuffix("s")[:_STEM] if word.isalpha() and len(word) > 3 else word
 
 
 class Evidence:
@@ -60,7 +52,7 @@ class Evidence:
         self._lower = text.lower()
         self._plain = spell_out(text).lower().split()
         self._words = {*self._plain, *keywords(text)}
-        self.stems = {stem(word) for word in self._words if word not in STOP_WORDS}
+        self.stems = stems_of(text)
         self._initials = _initials(text)
 
     @property
@@ -87,7 +79,7 @@ class Evidence:
             return True
         if word.isdecimal():
             return len(word) < 16 and self.count_of(int(word)) > 0
-        fuzzy = len(word) > _STEM and len(self._words) < _FUZZY_WORDS
+        fuzzy = len(word) > _FUZZY_LETTERS and len(self._words) < _FUZZY_WORDS
         return fuzzy and bool(get_close_matches(word, self._words, 1, 0.85))
 
     def may_abbreviate(self, word: str) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from pegboard.core.engine.worker.copying import GIVEN_NATS, SHOWN_NATS, CopyPrior
+from pegboard.core.agent.small_model.copying import GIVEN_NATS, SHOWN_NATS, CopyPrior
 from pegboard.core.formats.definitions import example_words
 from pegboard.core.messages import Definition
 from pegboard.core.tools import Example

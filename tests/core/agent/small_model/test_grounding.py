@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pegboard.core.agent.grounding import Sources, for_filling, ground
+from pegboard.core.agent.small_model.grounding import Sources, for_filling, ground
 from pegboard.core.messages import Definition
 
 TEXT, NUMBER, SWITCH = {"type": "string"}, {"type": "number"}, {"type": "boolean"}

@@ -1,0 +1,164 @@
+"""Carrying out a reply's calls. Each gets a result, and a failure is one too."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.definitions import definition_of
+from pegboard.core.agent.offer import Offers, shown
+from pegboard.core.agent.own_calls import OwnCalls
+from pegboard.core.agent.policy import Policy
+from pegboard.core.agent.steps import IN_WORDS, Offer, Reviewed, Setup, Step, Turn
+from pegboard.core.events import Emit, Notice, ToolCall, ToolResult, ToolsAdded
+from pegboard.core.executors.executor import parsed
+from pegboard.core.messages import Call, Result
+from pegboard.core.retrieval.ranking import Hit
+from pegboard.core.runtime.own_tools import PLUGIN, READ_MORE
+from pegboard.core.runtime.runner import INVALID, Supplies
+from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.runtime.unlocks import unlocked_by
+from pegboard.core.schemas.subset import simplify
+from pegboard.core.text import one_line, printable
+from pegboard.core.tools import Arguments, Outcome, Tool
+
+Delegate = Callable[[Tool, Arguments], Awaitable[Outcome]]
+REPEATED = "This call was already made just now, and is not run again. Use its result."
+
+
+class Calls:
+    def __init__(
+        self,
+        chat: Chat,
+        toolbox: Toolbox,
+        setup: Setup,
+        offers: Offers,
+        policy: Policy,
+        own: OwnCalls,
+        delegate: Delegate,
+        emit: Emit,
+    ) -> None:
+        self._chat = chat
+        self._toolbox = toolbox
+        self._setup = setup
+        self._offers = offers
+        self._policy = policy
+        self._own = own
+        self._delegate = delegate
+        self._emit = emit
+
+    async def run_all(self, turn: Turn, calls: Sequence[Reviewed], step: Step) -> Step:
+        """In order. Returns the next step."""
+        turn.fruitless += 1
+        following = [await self._run(turn, each, step) for each in calls]
+        return IN_WORDS if any(each.is_in_words for each in following) else following[-1]
+
+    async def _run(self, turn: Turn, reviewed: Reviewed, step: Step) -> Step:
+        call = reviewed.call
+        if reviewed.fault:
+            self._emit(Notice("The model wrote a call that was not run.", printable(reviewed.fault)))
+            await self._chat.append(Result(call, False, reviewed.fault))
+            return step
+        event = ToolCall(call.plugin, call.name, call.arguments, step.chosen_by)
+        self._emit(replace(event, left_out=reviewed.left_out, unfounded=reviewed.unfounded))
+        started = time.perf_counter()
+
+        def report(result: Result) -> None:
+            seconds = time.perf_counter() - started
+            event = ToolResult(call.plugin, call.name, result.ok, result.content, seconds)
+            self._emit(replace(event, id=result.id, summary=result.summary, display=result.display))
+
+        try:
+            result, following = await self._outcome(turn, reviewed)
+        except asyncio.CancelledError:
+            report(Result(call, False, "Cancelled."))
+            raise
+        turn.results.append(result)
+        if result.content != REPEATED and not is_invalid(result):
+            turn.last_run, turn.fruitless = call, 0
+        report(result)
+        kept = await self._chat.append(result)
+        assert isinstance(kept, Result)
+        if kept.continues_at:
+            await self._offer_paging(kept)
+        if following:
+            return following
+        offer = await self._after(turn, result)
+        await self._chat.add_definitions(self._offers.definer.unread(offer.definitions))
+        return offer.step
+
+    async def _outcome(self, turn: Turn, reviewed: Reviewed) -> tuple[Result, Step | None]:
+        call, choices = reviewed.call, self._offers.choices
+        if call == turn.last_run:
+            return Result(call, False, REPEATED), None
+        if not (tool := self._toolbox.get(call.id)):
+            return Result(call, False, f"{call.name} is no longer available."), None
+        if call.plugin == PLUGIN:
+            return await self._own.run(turn, tool, call)
+        if fault := _undeclared(tool, call) or await choices.fault(tool, call.arguments):
+            return Result(call, False, INVALID + fault), None
+        taken = choices.results_for(tool, call.arguments)
+        results = {name: _whole(result) for name, result in taken.items() if result}
+        supplies = Supplies(results, self._delegate, self._chat.sources, reviewed.unfounded)
+        outcome = await self._toolbox.runner.run(tool, call.arguments, supplies)
+        if tool.effect == "write":
+            self._toolbox.feeds.forget()
+        number = sum(isinstance(message, Result) for message in self._chat.history) + 1
+        unlocked = [each.id for each in unlocked_by(tool, outcome, self._toolbox.tools)]
+        return Result(
+            call,
+            outcome.ok,
+            outcome.content,
+            id=f"{call.alias}#{number}" if outcome.ok else "",
+            unlocked=tuple(filter(self._toolbox.get, unlocked)),
+            summary=outcome.summary,
+            display=outcome.display,
+            sources=outcome.sources,
+        ), None
+
+    async def _after(self, turn: Turn, result: Result) -> Offer:
+        request = turn.request.text
+        if (
+            is_invalid(result)
+            and result.call.plugin != PLUGIN
+            and (tool := self._toolbox.get(result.call.id))
+        ):
+            return await self._policy.retry(turn, Hit(tool, 0, "", 0))
+        ids = [each for each in result.unlocked if each != self._setup.finish]
+        tools = list(filter(None, map(self._toolbox.get, ids)))
+        scores = await self._toolbox.closeness(request, tools) if tools else []
+        hits = [Hit(tool, max(score, 0), "unlocked", 0) for tool, score in zip(tools, scores, strict=True)]
+        offer = await self._policy.after(turn, result, sorted(hits, key=lambda hit: -hit.score))
+        if offer.hits:
+            self._emit(ToolsAdded(shown(offer.hits), "unlock"))
+        return offer
+
+    async def _offer_paging(self, kept: Result) -> None:
+        name = one_line(kept.call.name, 40)
+        self._emit(Notice(f"The model reads only part of {name}'s result.", 'Say "more" for the next part.'))
+        if self._setup.mode == "native":
+            await self._chat.add_definitions(self._offers.definer.unread([definition_of(READ_MORE)]))
+
+
+def is_invalid(result: Result) -> bool:
+    return not result.ok and result.content.startswith(INVALID)
+
+
+def _undeclared(tool: Tool, call: Call) -> str | None:
+    """Most schemas would let a misspelt `dry_run` through, and the tool would ignore it."""
+    if (
+        tool.parameters.get("additionalProperties", False) is not False
+        or "patternProperties" in tool.parameters
+    ):
+        return None
+    known = simplify(tool.parameters)["properties"]
+    for name in (each for each in call.arguments if each not in known):
+        return f"{call.alias} has no parameter {one_line(name, 64)}. It takes: {', '.join(known) or 'none'}."
+    return None
+
+
+def _whole(result: Result) -> Any:
+    return result.content if (data := parsed(result.content)) is None else data

@@ -1,0 +1,104 @@
+"""The decisions of a turn that are not the model's. The plain policy makes as few as it can."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from pegboard.core.agent.chat import Chat
+from pegboard.core.agent.definitions import definition_of
+from pegboard.core.agent.offer import Offers
+from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
+from pegboard.core.engine.conversation import Expectation
+from pegboard.core.messages import Result, System
+from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.runtime.own_tools import SEARCH
+from pegboard.core.runtime.toolbox import Toolbox
+
+MAX_CALLS = 32  # in one reply
+
+
+class Policy(Protocol):
+    @property
+    def head(self) -> System:
+        """What the model is told first."""
+
+    async def ranked(self, request: str, ranking: Ranking) -> Ranking:
+        """Retrieval's opinion of a request, as the turn is to take it."""
+
+    async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
+        """The first step. If `reminded`, the request comes with notes from turns that left the context."""
+
+    def searched(self, turn: Turn, found: Ranking) -> Ranking:
+        """What the model's search is to bring."""
+
+    async def among(self, found: Ranking, request: str) -> Offer:
+        """The step after a search."""
+
+    async def retry(self, turn: Turn, hit: Hit) -> Offer:
+        """The step after a call that did not pass its schema."""
+
+    async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
+        """The step after any other result."""
+
+    def settled(self, turn: Turn, step: Step) -> Step:
+        """The step as the model is to take it."""
+
+    def review(self, turn: Turn, step: Step, calls: Sequence[Reviewed]) -> Review:
+        """What becomes of the calls that the model wrote."""
+
+
+MakePolicy = Callable[[Chat, Toolbox, Setup, Offers], Policy]
+
+
+class PlainPolicy:
+    """The model decides. All that retrieval has is the lean, when it has just offered a tool."""
+
+    def __init__(self, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
+        self._setup = setup
+        self._offers = offers
+
+    @property
+    def head(self) -> System:
+        return self._offers.head
+
+    async def ranked(self, request: str, ranking: Ranking) -> Ranking:
+        return ranking
+
+    async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
+        if request.search:
+            return Offer(Step(Expectation((definition_of(SEARCH),), prose=False), "user"))
+        hits = self._offers.hits(
+            request, ranking, follows_up=ranking.verdict != "none" or ranking.vague, first={}
+        )
+        if request.tool:
+            picked = await self._offer(hits[:1], request.text, lean=0, forced=True)
+            return Offer(Step(picked.step.expectation, "user"), hits, picked.definitions)
+        return await self._offer(hits, request.text, lean=self._setup.lean if ranking.offered else 0)
+
+    def searched(self, turn: Turn, found: Ranking) -> Ranking:
+        return Ranking(
+            found.hits, found.shortlist, "sure", vague=False
+        )  # it is settled that a tool is wanted
+
+    async def among(self, found: Ranking, request: str) -> Offer:
+        return await self._offer(found.offered, request, lean=self._setup.lean)
+
+    async def retry(self, turn: Turn, hit: Hit) -> Offer:
+        return await self._offer([hit], turn.request.text, lean=0)
+
+    async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
+        return await self._offer(unlocked, turn.request.text, lean=0)
+
+    def settled(self, turn: Turn, step: Step) -> Step:
+        return step
+
+    def review(self, turn: Turn, step: Step, calls: Sequence[Reviewed]) -> Review:
+        return Review(list(calls))
+
+    async def _offer(self, hits: Sequence[Hit], request: str, *, lean: float, forced: bool = False) -> Offer:
+        offers = self._offers
+        tools = [await offers.choices.narrowed(hit.tool, request, firm=False) for hit in hits]
+        definitions = await offers.define(tools, request, worked=bool(lean) or forced, forced=forced)
+        reach = definitions if forced else offers.within_reach(definitions)
+        expectation = Expectation(tuple(map(offers.choices.widened, reach)), not forced, MAX_CALLS, lean=lean)
+        defined = {each.id for each in definitions}
+        return Offer(Step(expectation), [hit for hit in hits if hit.tool.id in defined], definitions)

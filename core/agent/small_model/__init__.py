@@ -1,0 +1,1 @@
+"""All that props up a small model: the assisted policy. Only `wiring` imports it."""

@@ -1,0 +1,56 @@
+"""Prompts for a model that was trained on tools, in the words that it was trained on."""
+
+from collections.abc import Callable, Sequence
+
+from pegboard.core.formats.frame import Frame
+from pegboard.core.formats.instructions import SYSTEM_TEXT, Instructions
+from pegboard.core.formats.prompt import Form, PromptWriter, Section
+from pegboard.core.formats.syntax import Markup, Syntax
+from pegboard.core.messages import Definition, System
+from pegboard.core.tools import Schema
+
+
+class TaughtWriter(PromptWriter):
+    def __init__(
+        self,
+        frame: Frame,
+        syntax: Syntax,
+        form: Form,
+        instructions: Callable[[Sequence[Schema]], Instructions | None],
+    ) -> None:
+        super().__init__(frame, syntax, form)
+        self._from_template = instructions
+        self._without_tools = instructions([])
+
+    def listing(self, definitions: Sequence[Definition]) -> list[str]:
+        return ["<tools>\n", *self._definitions(definitions), "\n</tools>", "\n\n"]
+
+    def _head(self, head: System) -> list[Section]:
+        if not (head.has_tools and self._without_tools):
+            return super()._head(head)
+        tools = [self._syntax.tool_json(each) for each in head.definitions]
+        if own := self._from_template(tools):
+            listed = [self.inert(own.tools)]
+        else:  # the template cannot write one of these
+            own, listed = self._without_tools, self._definitions(head.definitions)
+        after = own.after.removesuffix(self._closing(own))
+        return [
+            Section("system", _filled(own.before, head.text)),
+            Section("tools", listed),
+            Section("system", _filled(after, head.text)),
+        ]
+
+    def _after_head(self, head: System) -> str:
+        if head.rehearsal or not (head.has_tools and self._without_tools):
+            return super()._after_head(head)
+        return self._closing(self._without_tools)
+
+    def _closing(self, own: Instructions) -> str:
+        """The end of the template's head, which belongs to the request that follows."""
+        ends = (self._frame.reply_to_user, self._frame.system_to_user, "")
+        return max(filter(own.after.endswith, ends), key=len)
+
+
+def _filled(markup: str, system: str) -> list[str]:
+    before, found, after = markup.partition(SYSTEM_TEXT)
+    return [Markup(before), system, Markup(after)] if found else [Markup(markup)]
