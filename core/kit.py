@@ -213,10 +213,10 @@ async def http_get(url: str, limit: int) -> "Reply":
 def _egress(offline: bool, _loop: object) -> "Egress":
     """Kept, since making one reads every root certificate. Its connections belong to one event loop."""
     from pegboard.core.egress.client import Egress
-    from pegboard.core.egress.journal import Journal
+    from pegboard.core.egress.log import EgressLog
     from pegboard.core.egress.reach import Reach
 
-    return Egress(Reach(offline), Journal(Folders.find().logs))
+    return Egress(Reach(offline), EgressLog(Folders.find().logs))
 
 
 def embedder() -> "Embedder | None":

@@ -10,7 +10,7 @@ import httpx
 from pegboard.core.catalogue.adding import add_document, add_servers, name_of_address
 from pegboard.core.config import Config
 from pegboard.core.egress.client import Egress, Permit, read_body
-from pegboard.core.egress.journal import Journal
+from pegboard.core.egress.log import EgressLog
 from pegboard.core.egress.reach import Reach, is_local, origin_of
 from pegboard.core.errors import PegboardError
 from pegboard.core.manifests.documents import PARSERS
@@ -31,7 +31,7 @@ async def add_address(config: Config, folder: Path, url: str, name: str, headers
         request = httpx.Request("GET", url, headers={"User-Agent": "pegboard"} | sent)
         async with (
             asyncio.timeout(SECONDS),
-            aclosing(Egress(Reach(config.offline), Journal(config.folders.logs))) as egress,
+            aclosing(Egress(Reach(config.offline), EgressLog(config.folders.logs))) as egress,
         ):
             permit = Permit("plugins add", admits, variables.hide)
             async with aclosing(

@@ -10,7 +10,7 @@ from pegboard.core.config import Config
 from pegboard.core.doctor.finding import Finding
 from pegboard.core.engine.remote.served import served_model
 from pegboard.core.formats.families import syntax_named
-from pegboard.core.models import choice, shelf, sizes
+from pegboard.core.models import choice, inventory, sizes
 from pegboard.core.models.registry import USUAL_TOKEN_KILOBYTES, ChatEntry
 from pegboard.core.models.store import Slot
 from pegboard.core.settings_mistakes import suggestion
@@ -32,7 +32,7 @@ def check_models(config: Config) -> Iterator[Finding]:
             "models", "ok", f"{choice.own_file(config.settings.model or '', config).path} is a GGUF file."
         )
     yield _in_use(Slot(config.folders.models, choice.embedder_entry(config)), config)
-    in_use, slots = choice.names_in_use(config), shelf.slots(config)
+    in_use, slots = choice.names_in_use(config), inventory.slots(config)
     for slot in slots:
         if (name := slot.entry.name) not in in_use and (state := slot.state()) in ("damaged", "partial"):
             hint = f"Run `pegboard models pull {name}`, or `pegboard models remove {name}`."

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import httpx
 import truststore
 
-from pegboard.core.egress.journal import Entry, Journal
+from pegboard.core.egress.log import EgressLog, Entry
 from pegboard.core.egress.reach import Reach, is_local, origin_of
 from pegboard.core.errors import PegboardError
 from pegboard.core.text import well_formed
@@ -53,9 +53,9 @@ class Permit(NamedTuple):
 
 
 class Egress:
-    def __init__(self, reach: Reach, journal: Journal) -> None:
+    def __init__(self, reach: Reach, log: EgressLog) -> None:
         self._reach = reach
-        self._journal = journal
+        self._egress_log = log
         self._clients: dict[bool, httpx.AsyncClient] = {}
 
     async def open(self, request: httpx.Request, permit: Permit) -> httpx.Response:
@@ -130,7 +130,7 @@ class Egress:
         url = well_formed(permit.hide(request.url.raw_path.decode().partition("?")[0]))
         sent = len(request.url.query) + int(request.headers.get("content-length", 0))
         now = datetime.now().astimezone().isoformat(timespec="seconds")
-        self._journal.add(Entry(now, permit.tool, request.method, origin + url, sent, outcome))
+        self._egress_log.add(Entry(now, permit.tool, request.method, origin + url, sent, outcome))
 
 
 def trusted_authorities() -> ssl.SSLContext:

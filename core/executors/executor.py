@@ -11,7 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pegboard.core.config import Config, inherited_variables
-from pegboard.core.egress.journal import Journal
+from pegboard.core.egress.log import EgressLog
 from pegboard.core.egress.reach import Reach, origin_of
 from pegboard.core.errors import PegboardError
 from pegboard.core.executors.children import Children
@@ -80,7 +80,7 @@ class Executor:
     def egress(self) -> "Egress":
         from pegboard.core.egress.client import Egress  # httpx is slow to import
 
-        self._egress = self._egress or Egress(self.reach, Journal(self._config.folders.logs))
+        self._egress = self._egress or Egress(self.reach, EgressLog(self._config.folders.logs))
         return self._egress
 
     async def run(self, tool: Tool, arguments: Arguments, digest: str, scripts: dict[str, Path]) -> Outcome:

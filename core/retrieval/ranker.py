@@ -8,13 +8,13 @@ import numpy as np
 from msgspec import Struct
 
 from pegboard.core.retrieval import phrasing
-from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Floats
 from pegboard.core.retrieval.intent import Intent
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lexicon import Places
 from pegboard.core.retrieval.ranking import Hit, Ranking, Said, Skip, Verdict
-from pegboard.core.retrieval.reading import Reading, best, log_shares
+from pegboard.core.retrieval.relevance import Relevance, best, log_shares
+from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.words import keywords
 
 NOTHING = Ranking([], [], "none", False)
@@ -31,14 +31,14 @@ JUDGED_HITS = 3
 
 
 class _Turn(Struct, frozen=True):
-    reading: Reading
+    relevance: Relevance
     scores: Floats  # of its own candidates
     need: float
 
 
 class Ranker:
-    def __init__(self, board: Board, learned: Learned, max_tools: int) -> None:
-        self._board = board
+    def __init__(self, snapshot: Snapshot, learned: Learned, max_tools: int) -> None:
+        self._snapshot = snapshot
         self._learned = learned
         self._max_tools = max_tools
         self._turn = functools.lru_cache(3 * MAX_TURNS)(self._read)
@@ -47,7 +47,7 @@ class Ranker:
         if not (text := phrasing.tidy(query)):
             return NOTHING
         request = self._turn(text, True)
-        named = self._board.named(text)
+        named = self._snapshot.named(text)
         opinions = self._learned.opinions(text)
         earlier = [] if named else self._leaned_on(request, query, history)
         if not phrasing.points_back(text) and all(turn.need < DOUBTFUL for turn, _ in earlier):
@@ -55,21 +55,21 @@ class Ranker:
         turns = earlier or [(request, 1.0)]
         places, scores = _blend(turns, [*named, *opinions])
         if skip:
-            kept = np.array([not skip(self._board.tools[place]) for place in places.tolist()], bool)
+            kept = np.array([not skip(self._snapshot.tools[place]) for place in places.tolist()], bool)
             places, scores = places[kept], scores[kept]
         if not len(places):
             return NOTHING
         scores = log_shares(_steered(places, scores, named, opinions))
         order = best(scores, max(limit, self._max_tools))
         ranked, priors = places[order], scores[order].tolist()
-        need = max(turn.reading.need(ranked[:JUDGED_HITS]) for turn, _ in turns)
+        need = max(turn.relevance.need(ranked[:JUDGED_HITS]) for turn, _ in turns)
         if ranked[0] in named or opinions.get(ranked[0], 0) > 0.5:
             need = max(need, 2 * CLEAR)
         strength = 1 / (1 + math.exp(-need / 3))
-        reasons = ["earlier turns"] * len(ranked) if earlier else request.reading.reasons(ranked)
+        reasons = ["earlier turns"] * len(ranked) if earlier else request.relevance.reasons(ranked)
         hits = [
             Hit(
-                self._board.tools[place],
+                self._snapshot.tools[place],
                 strength * math.exp((prior - priors[0]) / 6),
                 "name" if place in named else "learned" if opinions.get(place, 0) > 0 else reason,
                 prior,
@@ -102,21 +102,21 @@ class Ranker:
         return [*turns, (turn, weight * LEANING)] if turns else []
 
     def _read(self, text: str, split: bool) -> _Turn:
-        reading = Reading(text, self._board, self._learned, split=split)
-        if not len(places := reading.candidates):
-            return _Turn(reading, np.zeros(0, np.float32), -math.inf)
-        scores = reading.scores(places)
-        return _Turn(reading, scores, reading.need(places[best(scores, JUDGED_HITS)]))
+        relevance = Relevance(text, self._snapshot, self._learned, split=split)
+        if not len(places := relevance.candidates):
+            return _Turn(relevance, np.zeros(0, np.float32), -math.inf)
+        scores = relevance.scores(places)
+        return _Turn(relevance, scores, relevance.need(places[best(scores, JUDGED_HITS)]))
 
 
 def _blend(turns: Sequence[tuple[_Turn, float]], extra: Sequence[int]) -> tuple[Places, Floats]:
     """Every turn's candidates and `extra`, with their weighted scores."""
     if len(turns) == 1 and not extra:
-        return turns[0][0].reading.candidates, turns[0][0].scores
-    candidates = [np.array(extra, np.intp), *(turn.reading.candidates for turn, _ in turns)]
+        return turns[0][0].relevance.candidates, turns[0][0].scores
+    candidates = [np.array(extra, np.intp), *(turn.relevance.candidates for turn, _ in turns)]
     places = np.unique(np.concatenate(candidates))
-    intent = turns[0][0].reading.intent if len(turns) > 1 else Intent.UNKNOWN  # "show X", then "delete it"
-    scores = [weight * turn.reading.scores(places, intent) for turn, weight in turns if len(places)]
+    intent = turns[0][0].relevance.intent if len(turns) > 1 else Intent.UNKNOWN  # "show X", then "delete it"
+    scores = [weight * turn.relevance.scores(places, intent) for turn, weight in turns if len(places)]
     return places, np.sum(scores, axis=0) / sum(weight for _, weight in turns)
 
 
@@ -138,14 +138,14 @@ def _leans(turn: _Turn, text: str, reply: str) -> bool:
     question = phrasing.question_in(reply)
     if question and phrasing.agrees(text) and not phrasing.asks(text):
         return True
-    if turn.reading.chattiness > SMALL_TALK and turn.need < SURE:
+    if turn.relevance.chattiness > SMALL_TALK and turn.need < SURE:
         return False
     if phrasing.wants_value(question) and (phrasing.states(text) or not phrasing.asks(text)):
         return True
     if turn.need >= CLEAR:
         return False
-    if phrasing.continues(turn.reading.text) or phrasing.points_back(text):
+    if phrasing.continues(turn.relevance.text) or phrasing.points_back(text):
         return True
     if question and (not phrasing.asks(text) or set(keywords(text)) & set(keywords(question))):
         return True
-    return len(text.split()) <= 2 and turn.need < DOUBTFUL and turn.reading.chattiness < SMALL_TALK / 2
+    return len(text.split()) <= 2 and turn.need < DOUBTFUL and turn.relevance.chattiness < SMALL_TALK / 2

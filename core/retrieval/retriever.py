@@ -12,13 +12,13 @@ import numpy as np
 from pegboard.core.config import Config
 from pegboard.core.errors import StoreError
 from pegboard.core.retrieval import documents
-from pegboard.core.retrieval.board import Board
 from pegboard.core.retrieval.embedder import Embedder
 from pegboard.core.retrieval.index import Index, StaleIndexError, discard
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lessons import Lesson, Lessons
 from pegboard.core.retrieval.ranker import NOTHING, Ranker
 from pegboard.core.retrieval.ranking import Ranking, Said, Skip
+from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.space import Space
 from pegboard.core.tools import Tool
 
@@ -41,7 +41,7 @@ class Retriever:
         self._embedder: Embedder | None = None
         self._index: Index | None = None
         self._space: Space | None = None
-        self._board: Board | None = None
+        self._snapshot: Snapshot | None = None
         self._ranker: tuple[object, Ranker] | None = None  # with what it was made from
         self._syncing = threading.Lock()
         self._stop_repair = threading.Event()
@@ -70,14 +70,14 @@ class Retriever:
     ) -> Ranking:
         """`without` is the text of an example to rank as if no tool had it."""
         for damaged in (False, True, None):
-            if (board := self._board) is None or not board.tools:
+            if (snapshot := self._snapshot) is None or not snapshot.tools:
                 break
             try:
-                board.check()
-                return self._ranker_for(board, without).rank(query, history, limit, skip)
+                snapshot.check()
+                return self._ranker_for(snapshot, without).rank(query, history, limit, skip)
             except _FAULTS as fault:
                 if damaged is not None:
-                    self._repair(board, fault if damaged else None)
+                    self._repair(snapshot, fault if damaged else None)
         return NOTHING
 
     def close(self) -> None:
@@ -85,29 +85,29 @@ class Retriever:
         with self._syncing:
             self._disconnect()
 
-    def _ranker_for(self, board: Board, without: str | None) -> Ranker:
-        source = (board, self.lessons.stamp(), without)
+    def _ranker_for(self, snapshot: Snapshot, without: str | None) -> Ranker:
+        source = (snapshot, self.lessons.stamp(), without)
         if (kept := self._ranker) is None or kept[0] != source:
             lessons: list[Lesson] = []
             with suppress(StoreError):  # reported where lessons are listed or added
                 lessons = self.lessons.all()
-            ranker = Ranker(board, Learned(board, lessons, without), self._config.settings.max_tools)
+            ranker = Ranker(snapshot, Learned(snapshot, lessons, without), self._config.settings.max_tools)
             self._ranker = kept = source, ranker
         return kept[1]
 
-    def _repair(self, board: Board, fault: Exception | None) -> None:
+    def _repair(self, snapshot: Snapshot, fault: Exception | None) -> None:
         """Build again behind the caller, who waits only as long as a small catalogue takes."""
 
         def build(stop: threading.Event) -> None:
             with self._syncing:
-                if self._board is board and not stop.is_set():
+                if self._snapshot is snapshot and not stop.is_set():
                     self._build(lambda done, total: None, stop, fault)
 
         thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)
         thread.start()
         deadline = time.monotonic() + _REPAIR_WAIT_SECONDS
-        while thread.is_alive() and self._board in (board, None) and time.monotonic() < deadline:
-            thread.join(0.01)  # any new board will do, even one that is still being embedded
+        while thread.is_alive() and self._snapshot in (snapshot, None) and time.monotonic() < deadline:
+            thread.join(0.01)  # any new snapshot will do, even one that is still being embedded
 
     def _build(self, progress: Progress, stop: threading.Event, fault: Exception | None = None) -> None:
         """In the file; failing that, in a new file; failing that, in memory."""
@@ -138,27 +138,27 @@ class Retriever:
             if stop.is_set():
                 return
             index.add_words(new[start : start + _BATCH])
-        if space and self._board and len(new) <= _FEW:  # quicker than making the board twice
+        if space and self._snapshot and len(new) <= _FEW:  # quicker than making the snapshot twice
             for digest, tool in new:
                 index.add_vector(
                     index.row_of(digest), *space.embed(tool, documents.examples(tool)), space.centre
                 )
-        self._board = board = Board(tools, index, space)
-        if space and (waiting := np.flatnonzero(~board.embedded).tolist()):
+        self._snapshot = snapshot = Snapshot(tools, index, space)
+        if space and (waiting := np.flatnonzero(~snapshot.embedded).tolist()):
             for done, place in enumerate(waiting, len(tools) - len(waiting) + 1):
                 if stop.is_set():
                     return
-                tool = board.tools[place]
+                tool = snapshot.tools[place]
                 index.add_vector(
-                    board.rows[place], *space.embed(tool, documents.examples(tool)), space.centre
+                    snapshot.rows[place], *space.embed(tool, documents.examples(tool)), space.centre
                 )
                 progress(done, len(tools))
-            self._board = board = Board(tools, index, space)
-        self._ranker_for(board, None)  # embeds the lessons now, not at the first request
+            self._snapshot = snapshot = Snapshot(tools, index, space)
+        self._ranker_for(snapshot, None)  # embeds the lessons now, not at the first request
         if new:
             index.prune()
 
     def _disconnect(self) -> None:
         if self._index:
             self._index.close()
-        self._index = self._space = self._board = self._ranker = None
+        self._index = self._space = self._snapshot = self._ranker = None

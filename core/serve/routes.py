@@ -12,9 +12,9 @@ from pegboard.core.manifests import documents
 from pegboard.core.manifests.limits import ManifestError
 from pegboard.core.retrieval.ranking import Hit
 from pegboard.core.serve.errors import RequestError
+from pegboard.core.serve.manifest_store import NAME, Conditions, etag_of
 from pegboard.core.serve.replies import Fault, Found, Plugins, PluginSummary, Search, refusals
 from pegboard.core.serve.service import Service
-from pegboard.core.serve.shelf import NAME, Conditions, etag_of
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Plugin
 
@@ -51,7 +51,7 @@ async def list_plugins(service: Held) -> Plugins:
 @router.get("/plugins/{name}", responses=refusals(404, 422) | {200: _MANIFEST})
 async def get_plugin(name: str, request: Request, service: Held) -> Response:
     """For an admin, the manifest of NAME.json with its ETag. Otherwise the tools, without how they run."""
-    content = await asyncio.to_thread(service.shelf.read, name)
+    content = await asyncio.to_thread(service.manifests.read, name)
     if content is not None and request.state.caller.is_admin:
         try:
             manifest = await asyncio.to_thread(documents.parse, content, ".json")
@@ -59,7 +59,7 @@ async def get_plugin(name: str, request: Request, service: Held) -> Response:
             raise RequestError(422, error.message, error.hint, {"ETag": etag_of(content)}) from error
         return _json(manifest, content)
     named = service.catalogue.plugins.get(name)
-    plugins = service.plugins_in(service.shelf.path(name)) if content else [named] if named else []
+    plugins = service.plugins_in(service.manifests.path(name)) if content else [named] if named else []
     if not plugins:
         raise RequestError(404, f"There is no plugin {name[:200]}.")
     tools = [
@@ -88,7 +88,7 @@ async def put_plugin(
     # A client that hangs up must not leave a change half made.
     existed = await asyncio.shield(service.put(name, content, expected, request.state.caller.name))
     response.status_code, response.headers["ETag"] = 200 if existed else 201, etag_of(content)
-    return _listed(service, service.plugins_in(path := service.shelf.path(name)), path)
+    return _listed(service, service.plugins_in(path := service.manifests.path(name)), path)
 
 
 @router.delete("/plugins/{name}", status_code=204, responses=refusals(403, 404, 409, 412, 422, 507))

@@ -20,9 +20,9 @@ from pegboard.core.runtime.background import Background
 from pegboard.core.runtime.runner import ToolRunner
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.serve.errors import RequestError
+from pegboard.core.serve.manifest_store import Conditions, ManifestStore
 from pegboard.core.serve.policy import admitted, check_lists
 from pegboard.core.serve.questions import approver
-from pegboard.core.serve.shelf import Conditions, Shelf
 from pegboard.core.serve_settings import ServeSettings
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Plugin, Tool
@@ -42,7 +42,7 @@ class Service:
         approvals = Approvals(served, besides=self._mine) if shared else self._mine
         self.runner = ToolRunner(config, self.catalogue, approver, emit, approvals)
         folder = config.plugins[0] if config.plugins else config.folders.plugins
-        self.shelf = Shelf(folder, config.folders.logs / "audit.jsonl")
+        self.manifests = ManifestStore(folder, config.folders.logs / "audit.jsonl")
         self._toolbox = Toolbox(config, self.catalogue.folders, self.runner)
         self._emit = emit
         self._results = config.folders.results
@@ -99,7 +99,7 @@ class Service:
     def check_call(self, tool: Tool) -> None:
         """The lists and the environment may have changed since an upload. Blocks."""
         plugin = self.catalogue.plugins.get(tool.plugin)
-        if self._is_shared and plugin and self.shelf.holds(plugin.path):
+        if self._is_shared and plugin and self.manifests.holds(plugin.path):
             grant = plugin.path, plugin.digest, plugin.name if plugin.server else ""
             if self._served.find(*grant) and not self._mine.find(*grant):
                 check_lists(replace(plugin, tools=(tool,)), self.settings)
@@ -110,7 +110,7 @@ class Service:
 
     async def put(self, name: str, content: bytes, conditions: Conditions, author: str) -> bool:
         """Says whether it replaced one. When it returns, the tools are searchable."""
-        plugins = await asyncio.to_thread(admitted, self.shelf.path(name), content, self.settings)
+        plugins = await asyncio.to_thread(admitted, self.manifests.path(name), content, self.settings)
         existed = await self._change(name, content, plugins, conditions, author)
         await self.runner.servers.list_new(patient=False, only=[each.name for each in plugins])
         await self._settle()
@@ -125,13 +125,15 @@ class Service:
     ) -> bool:
         def check() -> None:
             self.catalogue.scan()  # another server may just have written
-            if content is not None or self.shelf.read(name) is None:
+            if content is not None or self.manifests.read(name) is None:
                 self._refuse_others(name, plugins)
 
         async with self._writing:
             await self._rest()
             async with self._changing:
-                existed = await asyncio.to_thread(self.shelf.change, name, content, conditions, author, check)
+                existed = await asyncio.to_thread(
+                    self.manifests.change, name, content, conditions, author, check
+                )
                 try:
                     for plugin in plugins:  # an admin's word
                         await self.runner.trust.record(
@@ -147,7 +149,7 @@ class Service:
     def _refuse_others(self, name: str, plugins: Sequence[Plugin]) -> None:
         names = {each.casefold() for each in (name, *(plugin.name for plugin in plugins))}
         ids = {tool.id for plugin in plugins for tool in plugin.tools}  # with dots, two names can give one
-        path = self.shelf.path(name)
+        path = self.manifests.path(name)
         for other in {**self.catalogue.dormant, **self.catalogue.plugins}.values():
             clashes = other.name.casefold() in names or not ids.isdisjoint(tool.id for tool in other.tools)
             if clashes and other.path != path:

@@ -12,7 +12,7 @@ from msgspec import Struct
 from pegboard.core import kit
 from pegboard.core.kit import markdown
 
-from . import edits, journal
+from . import edits, undo_log
 
 Result = dict[str, Any]
 
@@ -112,7 +112,7 @@ def save_draft(path: str, draft: Any) -> Result:
     checked, original, edited = opened(file, draft)
     if not os.access(file, os.W_OK):
         raise ValueError(f"{kit.shown(file)} is read-only.")
-    entry = journal.record(file, original.content, edited.digest)
+    entry = undo_log.record(file, original.content, edited.digest)
     try:
         kit.write_atomically(file, edited.content)
     except ValueError:
@@ -123,10 +123,10 @@ def save_draft(path: str, draft: Any) -> Result:
 
 
 def last_edit(path: str) -> tuple[Path, Path, markdown.Document, markdown.Document]:
-    """The journal's file, the edited file, and that file as it is and as it was."""
+    """The undo log's file, the edited file, and that file as it is and as it was."""
     file = kit.locate(path, folder=False) if path else None
     current = None
-    for stored, entry in journal.entries():
+    for stored, entry in undo_log.entries():
         if file is None and kit.is_inside(Path(entry.path)):
             file = Path(entry.path)
         if file and entry.path == str(file):

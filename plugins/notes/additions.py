@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pegboard.core import kit
 from pegboard.core.kit import markdown
 
-from . import shelf
+from . import note_files
 
 MAX_TEXT = 10_000
 UNTITLED = "notes.md"
@@ -47,16 +47,16 @@ def addition(text: str, title: str) -> Addition:
 
 
 def _file_for(title: str) -> Path:
-    root = shelf.folder()
+    root = note_files.folder()
     if not title:
         return root / UNTITLED
-    if not (name := shelf.plain(title)):
+    if not (name := note_files.plain(title)):
         raise ValueError(f"The title {title} has no letter or digit to name a file by.")
-    paths = [note.path for note in shelf.listed(root, _LISTING_SECONDS)[0]]
+    paths = [note.path for note in note_files.listed(root, _LISTING_SECONDS)[0]]
     named = (
-        [path for path in paths if shelf.plain(kit.shown(path.with_suffix(""))) == name]
-        or [path for path in paths if shelf.plain(path.stem) == name]
-        or [path for path in paths if shelf.plain(shelf.title_of(path)) == name]
+        [path for path in paths if note_files.plain(kit.shown(path.with_suffix(""))) == name]
+        or [path for path in paths if note_files.plain(path.stem) == name]
+        or [path for path in paths if note_files.plain(note_files.title_of(path)) == name]
     )
     if len(named) > 1:
         raise ValueError("\n".join([f"{title} could be any of these:", *map(kit.shown, named[:20])]))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pegboard.core import kit
 from pegboard.core.kit import markdown
 
-from . import shelf
+from . import note_files
 from .passages import Passage, passages_of
 
 if TYPE_CHECKING:
@@ -50,7 +50,7 @@ class Index:
         self._vectors: NDArray[np.float32] = np.zeros(0, np.float32)
         self._complete_at: object = None  # the state in which every passage last had its vector
 
-    def follow(self, notes: Sequence[shelf.Note]) -> list[str]:
+    def follow(self, notes: Sequence[note_files.Note]) -> list[str]:
         """Read the notes that changed and forget those that went. Returns why some are not searched."""
         present = {os.fsencode(note.place): note for note in notes}
         with self._db:
@@ -108,7 +108,7 @@ class Index:
         one = "SELECT path, line, heading, text FROM passages WHERE id = ?"
         return [(Path(os.fsdecode(path)), Passage(*rest)) for n in ids for path, *rest in self._rows(one, n)]
 
-    def _add_all(self, notes: Sequence[shelf.Note]) -> int:
+    def _add_all(self, notes: Sequence[note_files.Note]) -> int:
         [[held]] = self._rows("SELECT count(*) FROM passages")
         for done, note in enumerate(notes):
             if held >= MAX_PASSAGES:
@@ -116,7 +116,7 @@ class Index:
             held += self._add(note)
         return 0
 
-    def _add(self, note: shelf.Note) -> int:
+    def _add(self, note: note_files.Note) -> int:
         key, passages, problem = os.fsencode(note.place), [], ""
         try:
             if note.path.stat().st_size > markdown.MAX_BYTES:
@@ -127,12 +127,12 @@ class Index:
         except (OSError, ValueError) as error:
             problem = kit.well_formed(f"Not searched: {error}")
         self._rows("INSERT INTO files VALUES (?, ?, ?)", key, note.stamp, problem)
-        title = shelf.title_of(note.path)
+        title = note_files.title_of(note.path)
         for passage in passages:
             lead = ", ".join(dict.fromkeys(filter(None, (title, passage.heading))))
             digest = hashlib.sha256(f"{lead}: {passage.text}".encode()).digest()[:16]
             self._rows("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", key, *passage, lead, digest)
-            words = " ".join(kit.keywords(f"{shelf.plain(note.path.stem)} {lead} {passage.text}"))
+            words = " ".join(kit.keywords(f"{note_files.plain(note.path.stem)} {lead} {passage.text}"))
             self._rows("INSERT INTO words(rowid, body) VALUES (?, ?)", self._db.last_insert_rowid(), words)
         return len(passages)
 

@@ -11,7 +11,7 @@ from msgspec import Struct
 from pegboard.core import kit
 from pegboard.core.kit import markdown
 
-from . import shelf
+from . import note_files
 from .additions import addition
 from .passages import passages_of
 
@@ -132,7 +132,7 @@ def add_note(text: str, title: str = "") -> str:
 
 def note_titles() -> dict[str, list[str]]:
     """The phrases by which retrieval knows that a request is about these notes."""
-    notes, _ = shelf.listed(shelf.folder(), QUICK_SECONDS)
+    notes, _ = note_files.listed(note_files.folder(), QUICK_SECONDS)
     paths = (path for note in notes if not _NOT_NOTES.match((path := note.path).name))
     # In the order of the alphabet, so that saving a note does not make retrieval embed every phrase again.
     topics = sorted(set(filter(None, map(topic_of, islice(paths, MAX_TERMS * TITLES_A_TERM)))))
@@ -142,5 +142,5 @@ def note_titles() -> dict[str, list[str]]:
 
 def topic_of(path: Path) -> str:
     """The words of the title and of the file's name, without dates."""
-    words = shelf.plain(f"{shelf.title_of(path)} {path.stem}").split()
+    words = note_files.plain(f"{note_files.title_of(path)} {path.stem}").split()
     return " ".join(dict.fromkeys(word for word in words if not word.isdigit()))

@@ -7,7 +7,7 @@ import apsw
 
 from pegboard.core import kit
 
-from . import shelf
+from . import note_files
 from .index import Index, file_for
 from .passages import Passage
 
@@ -24,8 +24,8 @@ Ranked = tuple[list[tuple[Path, Passage]], list[str]]
 
 def ranked(query: str) -> Ranked:
     """The passages, best first, and what the user should know about the search."""
-    root = shelf.folder()
-    notes, limits = shelf.listed(root, LISTING_SECONDS)
+    root = note_files.folder()
+    notes, limits = note_files.listed(root, LISTING_SECONDS)
     file = file_for(root)
     try:
         try:
@@ -39,7 +39,7 @@ def ranked(query: str) -> Ranked:
         raise ValueError(f"The notes index {file} cannot be used: {error}. It is safe to delete.") from error
     if not notes:
         limits.append(
-            f"There are no Markdown or text files in {root}. For another folder, set {shelf.SETTING}."
+            f"There are no Markdown or text files in {root}. For another folder, set {note_files.SETTING}."
         )
     return found, limits + remarks
 
@@ -49,7 +49,7 @@ def _opened(file: Path) -> Index:
     return Index(file)
 
 
-def _search(index: Index, notes: list[shelf.Note], query: str) -> Ranked:
+def _search(index: Index, notes: list[note_files.Note], query: str) -> Ranked:
     remarks = index.follow(notes)
     every = list(dict.fromkeys(kit.keywords(query)))
     words = [word for word in every if word not in _ABOUT_SEARCHING] or every

@@ -198,7 +198,7 @@ def test_undo_steps_back_and_never_loses_a_later_change(plan):
         documents.undo()
 
 
-def test_undo_leaves_a_newer_journal_alone(plan, home):
+def test_undo_leaves_a_newer_undo_log_alone(plan, home):
     edit("add_line", section="Q1", text="Fix the roof")
     [entry] = (home / "plugin-data/documents").iterdir()
     entry.write_text(json.dumps(json.loads(entry.read_text()) | {"version": 2}))

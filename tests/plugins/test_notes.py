@@ -10,7 +10,7 @@ from pegboard.core.config import Config
 from pegboard.core.models.choice import embedding_model
 from pegboard.core.retrieval.embedder import Embedder
 from pegboard.core.runtime.toolbox import installed_tools
-from pegboard.plugins.notes import index, notes, ranking, shelf
+from pegboard.plugins.notes import index, note_files, notes, ranking
 from support.plugins import write_files, write_settings
 from support.toolbox import calling
 
@@ -37,7 +37,7 @@ NOTES = {
 
 
 @pytest.fixture(autouse=True)
-def shelved(here):
+def some_notes(here):
     asyncio.run(embedding_model(Config.load(), lambda _: None))
     write_files(here, NOTES)
 
@@ -158,7 +158,7 @@ def test_limits_are_stated(here, monkeypatch):
     monkeypatch.setattr(index, "MAX_PASSAGES", 1)
     write_files(here, {"new.md": "New."})
     assert said("brakes").endswith("limit of 1 passages: 1.")
-    monkeypatch.setattr(shelf, "MAX_FILES", 2)
+    monkeypatch.setattr(note_files, "MAX_FILES", 2)
     assert "Only 2 notes were searched" in said("brakes")
 
 

@@ -59,13 +59,13 @@ class Served:
         self.catalogue = scanned(folder)
         config = Config.load(plugins=(folder,), **{"yes": not approver} | options)
         self.runner = ToolRunner(config, self.catalogue, approver, self.events.append)
-        self.desk = PluginManager(self.catalogue, self.runner)
+        self.manager = PluginManager(self.catalogue, self.runner)
 
     async def call(self, tool_id, /, **arguments):
         return await self.runner.run(self.catalogue.tools[tool_id], arguments)
 
     def state(self, name):
-        return self.desk.status(self.desk.named(name)).state
+        return self.manager.status(self.manager.named(name)).state
 
     @property
     def problems(self):

@@ -16,9 +16,9 @@ from pegboard.tui.cli.output import report, show
 @with_config()
 def egress(config: Config, last: int, as_json: bool) -> None:
     """Show the latest requests of HTTP tools, OpenAPI operations and remote MCP servers."""
-    from pegboard.core.egress.journal import Journal
+    from pegboard.core.egress.log import EgressLog
 
-    entries = deque(Journal(config.folders.logs).entries(), last)
+    entries = deque(EgressLog(config.folders.logs).entries(), last)
     for each in entries:
         if as_json:
             click.echo(msgspec.json.encode(each))

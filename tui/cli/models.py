@@ -24,11 +24,11 @@ def list_models(config: Config, as_json: bool) -> None:
     """Show the chat models and embedders, and which are here."""
     import msgspec
 
-    from pegboard.core.models import shelf, sizes
+    from pegboard.core.models import inventory, sizes
     from pegboard.core.models.choice import names_in_use
     from pegboard.core.models.registry import ChatEntry, registry
 
-    in_use, slots = names_in_use(config), shelf.slots(config)
+    in_use, slots = names_in_use(config), inventory.slots(config)
     rows = [
         {
             "name": slot.entry.name,
@@ -129,7 +129,7 @@ def export(config: Config, folder: Path, names: tuple[str, ...]) -> None:
 
     With no NAMES it takes the chosen chat model. The embedder goes too, unless NAMES has one.
     """
-    from pegboard.core.models import choice, shelf
+    from pegboard.core.models import choice, inventory
     from pegboard.core.models.registry import EmbedderEntry
     from pegboard.core.models.store import Slot
 
@@ -142,7 +142,7 @@ def export(config: Config, folder: Path, names: tuple[str, ...]) -> None:
         entries.append(choice.embedder_entry(config))
     with ProgressBars() as bars:
         slots = [Slot(config.folders.models, entry) for entry in entries]
-        shelf.export_models(slots, folder, config, bars)
+        inventory.export_models(slots, folder, config, bars)
     show(f"Copied {', '.join(entry.name for entry in entries)} to {folder}")
     show("On the other machine, run `pegboard models import FOLDER`.")
 
@@ -152,11 +152,11 @@ def export(config: Config, folder: Path, names: tuple[str, ...]) -> None:
 @with_config("offline")
 def import_models(config: Config, folder: Path) -> None:
     """Take in the models that `export` put in FOLDER, checking every byte."""
-    from pegboard.core.models import choice, shelf
+    from pegboard.core.models import choice, inventory
     from pegboard.core.models.registry import ChatEntry
 
     with ProgressBars() as bars:
-        entries = [slot.entry for slot in shelf.import_models(folder, config, bars)]
+        entries = [slot.entry for slot in inventory.import_models(folder, config, bars)]
     for entry in entries:
         show(f"{entry.name} is ready.")
     chat, chosen = [each for each in entries if isinstance(each, ChatEntry)], choice.chosen_entry(config)

@@ -27,12 +27,12 @@ def rule(config: Config, kind: str, target: str) -> None:
     if not target.strip():
         raise click.UsageError("Name a plugin or a tool.")
 
-    async def set_rule(desk: "PluginManager") -> None:
-        await desk.set_rule(target, next((each for each in RULES if each == kind), None))
-        if kind != "none" and not desk.is_named_by(target):
+    async def set_rule(manager: "PluginManager") -> None:
+        await manager.set_rule(target, next((each for each in RULES if each == kind), None))
+        if kind != "none" and not manager.is_named_by(target):
             report(f"No plugin or tool is called {target} at present.", "`pegboard plugins list` shows them.")
 
-    _at_desk(config, set_rule)
+    _with_manager(config, set_rule)
     show(f"{target}: {'no rule' if kind == 'none' else kind}, in {config.folders.settings}")
 
 
@@ -46,7 +46,7 @@ def login(config: Config, name: str) -> None:
         report(f"Opening {url} in your browser.")
         open_in_browser(url)
 
-    _at_desk(config, lambda desk: desk.sign_in(name, open_url))
+    _with_manager(config, lambda manager: manager.sign_in(name, open_url))
     show(f"Signed in to {name}.")
 
 
@@ -55,7 +55,7 @@ def login(config: Config, name: str) -> None:
 @with_config("plugins", "yes", "offline")
 def logout(config: Config, name: str) -> None:
     """Forget a remote MCP server's tokens, and have them revoked."""
-    _at_desk(config, lambda desk: desk.sign_out(name))
+    _with_manager(config, lambda manager: manager.sign_out(name))
     show(f"Signed out of {name}.")
 
 
@@ -65,13 +65,13 @@ def logout(config: Config, name: str) -> None:
 def log(config: Config, name: str) -> None:
     """Show what an MCP server wrote when it last ran."""
 
-    async def print_log(desk: "PluginManager") -> None:
-        show(desk.log(desk.named(name)).rstrip() or f"{name} has no log.")
+    async def print_log(manager: "PluginManager") -> None:
+        show(manager.log(manager.named(name)).rstrip() or f"{name} has no log.")
 
-    _at_desk(config, print_log)
+    _with_manager(config, print_log)
 
 
-def _at_desk(config: Config, work: "Callable[[PluginManager], Awaitable[None]]") -> None:
+def _with_manager(config: Config, work: "Callable[[PluginManager], Awaitable[None]]") -> None:
     from pegboard.core.runtime.management import PluginManager
 
     async def run(emit: Emit) -> None:

@@ -86,7 +86,7 @@ class ChatScreen(Screen[None]):
         from textual.widgets import Footer
 
         gc.enable()
-        panel = Vertical(Vertical(self.catalogue, self.tools, id="board"), self.meter, id="panel")
+        panel = Vertical(Vertical(self.catalogue, self.tools, id="tool-sections"), self.meter, id="panel")
         with self.app.batch_update():
             await self.query_one("#columns").mount(panel)
             await self.mount(Footer(compact=True))

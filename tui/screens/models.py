@@ -15,7 +15,7 @@ from textual.worker import Worker
 from pegboard.core import events
 from pegboard.core.config import Config, Settings
 from pegboard.core.errors import PegboardError
-from pegboard.core.models import choice, shelf, sizes
+from pegboard.core.models import choice, inventory, sizes
 from pegboard.core.models.registry import ChatEntry, registry
 from pegboard.core.models.store import Slot
 from pegboard.core.settings_file import SettingsFile
@@ -87,7 +87,7 @@ class ModelsScreen(Screen[str | None]):
     def _fill(self, highlight: str | None = None) -> None:
         highlight = highlight or (self._slot.entry.name if self._slot else None)
         try:
-            slots = {slot.entry.name: slot for slot in (*shelf.slots(self._config), *self._typed)}
+            slots = {slot.entry.name: slot for slot in (*inventory.slots(self._config), *self._typed)}
             saved = Config(self._config.folders, Settings.read(self._config.folders.settings))
             self._defaults = choice.names_in_use(saved)
             rows = self._rows(list(slots.values()))

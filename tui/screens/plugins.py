@@ -40,11 +40,11 @@ class PluginsScreen(Screen[None]):
         Binding("down", "browse", show=False),
     ]
 
-    def __init__(self, desk: PluginManager) -> None:
+    def __init__(self, manager: PluginManager) -> None:
         super().__init__()
-        self._desk = desk
+        self._manager = manager
         self.search = Input(placeholder="Search the tools", compact=True)
-        self.plugins, self.facts = PluginTree(desk), Static()
+        self.plugins, self.facts = PluginTree(manager), Static()
 
     def compose(self) -> ComposeResult:
         with Horizontal():
@@ -70,9 +70,9 @@ class PluginsScreen(Screen[None]):
     @on(Tree.NodeHighlighted)
     def _describe(self) -> None:
         if tool := self._tool:
-            self.facts.update(tool_facts(tool, self._desk))
+            self.facts.update(tool_facts(tool, self._manager))
         elif plugin := self._plugin:
-            self.facts.update(plugin_facts(plugin, self._desk))
+            self.facts.update(plugin_facts(plugin, self._manager))
         else:
             problem = self.plugins.item.problem
             self.facts.update(problem_facts(problem) if problem else Content())
@@ -80,7 +80,7 @@ class PluginsScreen(Screen[None]):
 
     @property
     def _plugin(self) -> Plugin | None:
-        return self._desk.installed.get(self.plugins.item.plugin)
+        return self._manager.installed.get(self.plugins.item.plugin)
 
     @property
     def _tool(self) -> Tool | None:
@@ -89,7 +89,7 @@ class PluginsScreen(Screen[None]):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
         plugin = self._plugin if self.focused is not self.search and not self.plugins.item.branch else None
-        is_on = bool(plugin and self._desk.is_on(plugin.name))
+        is_on = bool(plugin and self._manager.is_on(plugin.name))
         server = plugin.server if plugin and not self._tool else None
         return {
             "try": bool(is_on and self._tool),
@@ -116,35 +116,35 @@ class PluginsScreen(Screen[None]):
 
     @on(Tree.NodeSelected)
     def action_try(self) -> None:
-        if (tool := self._tool) and self._desk.is_on(tool.plugin):
-            self.app.push_screen(ToolForm(tool, self._desk))
+        if (tool := self._tool) and self._manager.is_on(tool.plugin):
+            self.app.push_screen(ToolForm(tool, self._manager))
 
     def action_switch(self) -> None:
         name = self.plugins.item.plugin
-        if self._tool and self._desk.is_on(name):
+        if self._tool and self._manager.is_on(name):
             self.action_rule("deny")
         else:
-            self._do(self._desk.switch(name, on=not self._desk.is_on(name)))
+            self._do(self._manager.switch(name, on=not self._manager.is_on(name)))
 
     def action_rule(self, rule: str) -> None:
         plugin, tool = self.plugins.item.plugin, self._tool
-        before = self._desk.rule(plugin, tool.name if tool else "*")
+        before = self._manager.rule(plugin, tool.name if tool else "*")
 
         async def change() -> None:
             wanted = None if rule == before else cast(Rule, rule)
-            await self._desk.set_rule(tool.id if tool else plugin, wanted)
-            if (after := self._desk.rule(plugin, tool.name if tool else "*")) and after != wanted:
+            await self._manager.set_rule(tool.id if tool else plugin, wanted)
+            if (after := self._manager.rule(plugin, tool.name if tool else "*")) and after != wanted:
                 raise PegboardError(f"A wider {after} rule in settings.toml applies.")
 
         self._do(change())
 
     def action_restart(self) -> None:
-        self._do(self._desk.restart(self.plugins.item.plugin))
+        self._do(self._manager.restart(self.plugins.item.plugin))
 
     def action_log(self) -> None:
         if plugin := self._plugin:
             self.app.push_screen(
-                Reader(f"The log of {plugin.name}", self._desk.log(plugin) or "It is empty.")
+                Reader(f"The log of {plugin.name}", self._manager.log(plugin) or "It is empty.")
             )
 
     def action_sign_in(self) -> None:
@@ -152,7 +152,7 @@ class PluginsScreen(Screen[None]):
             self.notify(f"Opening {url} in your browser.", markup=False, timeout=30)
             open_in_browser(url)
 
-        self._do(self._desk.sign_in(self.plugins.item.plugin, open_url))
+        self._do(self._manager.sign_in(self.plugins.item.plugin, open_url))
 
     @work
     async def _do(self, change: Awaitable[None]) -> None:

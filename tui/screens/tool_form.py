@@ -25,10 +25,10 @@ class ToolForm(ModalScreen[None]):
     AUTO_FOCUS = "Input, Select, Button"
     BINDINGS = [Binding("escape", "dismiss", "close")]
 
-    def __init__(self, tool: Tool, desk: PluginManager) -> None:
+    def __init__(self, tool: Tool, manager: PluginManager) -> None:
         super().__init__()
         self._tool = tool
-        self._desk = desk
+        self._manager = manager
         self._schema = without_null(simplify(tool.parameters))
         schemas = list(self._schema["properties"].items())[:_MOST_FIELDS]
         self.fields = {name: _field(schema) for name, schema in schemas}
@@ -51,7 +51,7 @@ class ToolForm(ModalScreen[None]):
     @work(exclusive=True)
     async def _run(self) -> None:
         self.verdict.update(literal("Running…", MUTED))
-        outcome = await self._desk.run(self._tool, self._arguments())
+        outcome = await self._manager.run(self._tool, self._arguments())
         self.verdict.update(clipped("" if outcome.ok else outcome.content, "$text-error"))
         if outcome.ok:
             self.app.push_screen(Reader(self._tool.id, outcome.display or outcome.content))

@@ -28,13 +28,13 @@ class Welcome(Static):
 
     def __init__(self) -> None:
         holes = "·   ·   ·   ·   ·   ·   ·"
-        board = literal("\n".join([holes] * 3), "$foreground 25%")
+        logo = literal("\n".join([holes] * 3), "$foreground 25%")
         pegs = [(0, 1, "$primary"), (1, 3, "$secondary"), (2, 2, "$accent"), (1, 5, "$primary")]
         for row, column, colour in pegs:
             at = row * (len(holes) + 1) + column * 4
-            board = board[:at] + literal("●", colour) + board[at + 1 :]
+            logo = logo[:at] + literal("●", colour) + logo[at + 1 :]
         self._motto = stacked(
-            board,
+            logo,
             literal("\nPegboard", "bold $primary"),
             literal("Every tool hangs on the board.", MUTED),
             literal("The model is handed only the few it needs.", MUTED),

@@ -29,35 +29,35 @@ def problem_facts(problem: Problem) -> Content:
     return stacked(literal(problem.message, "$text-error"), literal(problem.hint), _fact("File", place))
 
 
-def plugin_facts(plugin: Plugin, desk: PluginManager) -> Content:
+def plugin_facts(plugin: Plugin, manager: PluginManager) -> Content:
     lines = [clipped(plugin.name, "bold $text-primary"), clipped(plugin.description, MUTED, 600)]
-    if not desk.is_on(plugin.name):
+    if not manager.is_on(plugin.name):
         lines.append(_fact("State", "Off. Space switches it on."))
     elif plugin.server:
-        status = desk.status(plugin)
+        status = manager.status(plugin)
         said = _STATES.get(status.state) or f"{status.message} {status.hint}"
         lines.append(_fact("State", said, "$text-error" if status.state == "failed" else ""))
     lines += [
         _fact("Holds", counted(len(plugin.tools), "tool")),
-        _fact("Rule", _RULES[desk.rule(plugin.name)]),
+        _fact("Rule", _RULES[manager.rule(plugin.name)]),
     ]
     if plugin.server:
         lines.append(_fact("Runs", describe_server(plugin.server), "$text-warning"))
     lines.append(_fact("File", "comes with Pegboard" if plugin.bundled else str(plugin.path)))
-    if plugin.server and (log := desk.log(plugin).splitlines()[-_LOG_LINES:]):
+    if plugin.server and (log := manager.log(plugin).splitlines()[-_LOG_LINES:]):
         lines += [literal("\nLog", FAINT), *(clipped(line, MUTED, 200) for line in log)]
     return stacked(*filter(None, lines))
 
 
-def tool_facts(tool: Tool, desk: PluginManager) -> Content:
+def tool_facts(tool: Tool, manager: PluginManager) -> Content:
     return stacked(
         clipped(tool.id, "bold $text-primary"),
         clipped(tool.description, MUTED, 1200),
         _fact("Effect", tool.effect),
-        _fact("Rule", _RULES[desk.rule(tool.plugin, tool.name)]),
+        _fact("Rule", _RULES[manager.rule(tool.plugin, tool.name)]),
         *(
             []
-            if desk.named(tool.plugin).bundled
+            if manager.named(tool.plugin).bundled
             else [_fact("Runs", "\n".join(runs_of(tool)), "$text-warning")]
         ),
         *_parameters(tool),

@@ -26,10 +26,10 @@ class Item(NamedTuple):
 
 
 class PluginTree(Tree[Item]):
-    def __init__(self, desk: PluginManager) -> None:
+    def __init__(self, manager: PluginManager) -> None:
         super().__init__("")
         self.show_root, self.guide_depth = False, 2
-        self._desk = desk
+        self._manager = manager
 
     @property
     def item(self) -> Item:
@@ -39,11 +39,11 @@ class PluginTree(Tree[Item]):
         """What was open stays open, and the cursor stays on its item."""
         at, opened = self.item, {node.data for node in _below(self.root) if node.is_expanded}
         self.clear()
-        plugins = sorted(self._desk.installed.values(), key=lambda each: (each.bundled, each.name.lower()))
+        plugins = sorted(self._manager.installed.values(), key=lambda each: (each.bundled, each.name.lower()))
         if words := search.lower().split():
             self._add_matches(plugins, words)
         else:
-            for problem in self._desk.problems[:MOST_SHOWN]:
+            for problem in self._manager.problems[:MOST_SHOWN]:
                 self.root.add_leaf(self._label("✗ " + problem.message, "", "error"), Item(problem=problem))
             for plugin in plugins:
                 label = Text("" if plugin.tools else "  ") + self._plugin_label(
@@ -70,7 +70,7 @@ class PluginTree(Tree[Item]):
             self.root.add_leaf(self._label("", "No tool has those words."))
 
     def _populate(self, node: TreeNode[Item]) -> None:
-        if node.children or not (node.data and (plugin := self._desk.installed.get(node.data.plugin))):
+        if node.children or not (node.data and (plugin := self._manager.installed.get(node.data.plugin))):
             return
         branches: dict[str, list[Tool]] = defaultdict(list)
         for tool in plugin.tools:
@@ -84,8 +84,8 @@ class PluginTree(Tree[Item]):
 
     def _add_tools(self, node: TreeNode[Item], tools: Sequence[Tool], *, whole_id: bool = False) -> None:
         for tool in tools[:MOST_SHOWN]:
-            rule, away = self._desk.rule(tool.plugin, tool.name), self._desk.obstacle(tool)
-            is_off = away or rule == "deny" or not self._desk.is_on(tool.plugin)
+            rule, away = self._manager.rule(tool.plugin, tool.name), self._manager.obstacle(tool)
+            is_off = away or rule == "deny" or not self._manager.is_on(tool.plugin)
             aside = _joined([rule, away, "hidden" * tool.hidden])
             label = self._label(tool.id if whole_id else tool.name, aside, "dim" if is_off else "")
             node.add_leaf(label, Item(tool.plugin, tool=tool.name))
@@ -93,10 +93,10 @@ class PluginTree(Tree[Item]):
             node.add_leaf(self._label("", f"and {len(tools) - MOST_SHOWN:,} more: search for them"))
 
     def _plugin_label(self, plugin: Plugin) -> Text:
-        if not self._desk.is_on(plugin.name):
+        if not self._manager.is_on(plugin.name):
             return self._label(plugin.name, "off", "dim")
-        state = self._desk.status(plugin).state if plugin.server else "idle"
-        aside = _joined([f"{len(plugin.tools):,}", self._desk.rule(plugin.name), STATES.get(state, state)])
+        state = self._manager.status(plugin).state if plugin.server else "idle"
+        aside = _joined([f"{len(plugin.tools):,}", self._manager.rule(plugin.name), STATES.get(state, state)])
         return self._label(plugin.name, aside, "error" if state in ("failed", "sign_in", "off") else "bold")
 
     def _label(self, name: str, aside: str, style: str = "") -> Text:

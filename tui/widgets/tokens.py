@@ -75,7 +75,7 @@ class TokenMeter(Widget):
     def _lines(self) -> list[Content]:
         if self._usage is None:
             return [heading("CONTEXT", self.size.width), literal("Waiting for the model.", FAINT)]
-        return [*self._filling(self._usage), *self._saving(self._usage), Content(), *self._reading()]
+        return [*self._filling(self._usage), *self._saving(self._usage), Content(), *self._speed_lines()]
 
     def _filling(self, usage: events.Usage) -> list[Content]:
         width, used = self.size.width, usage.system + usage.tools + usage.chat
@@ -128,7 +128,7 @@ class TokenMeter(Widget):
             for name, tokens, text, colour in rows
         ]
 
-    def _reading(self) -> list[Content]:
+    def _speed_lines(self) -> list[Content]:
         prompts, speed = self._prompts, self._speed
         ahead = f"{self._read_ahead:,} tokens read ahead" if self._read_ahead else ""
         estimated = any(prompt.estimated for prompt in prompts)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pegboard.core.egress import journal
+from pegboard.core.egress import log
 from pegboard.core.egress.reach import origin_of
 from support.toolbox import call_once, calling, entry, write_plugin
 
@@ -101,11 +101,11 @@ async def test_the_log_says_what_went_where_and_holds_no_secret(tmp_path, home, 
 
 
 def test_the_log_keeps_two_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(journal, "MAX_BYTES", 1000)
-    log = journal.Journal(tmp_path)
+    monkeypatch.setattr(log, "MAX_BYTES", 1000)
+    written = log.EgressLog(tmp_path)
     for number in range(100):
-        log.add(journal.Entry("now", "p.t", "GET", "http://a", number, "200"))
-    kept = [each.sent for each in log.entries()]
+        written.add(log.Entry("now", "p.t", "GET", "http://a", number, "200"))
+    kept = [each.sent for each in written.entries()]
     assert kept == list(range(kept[0], 100))
     assert 10 < len(kept) < 30
 

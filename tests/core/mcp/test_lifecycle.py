@@ -125,8 +125,8 @@ async def test_greetings_and_floods_go_to_the_log(plugins, awkward, capfd):
     async with served(plugins) as launch:
         assert (await launch.call("greets.echo")).ok
         assert (await launch.call("floods.echo")).ok
-        assert "Welcome" in launch.desk.log(launch.desk.named("greets"))
-        assert 1000 < len(launch.desk.log(launch.desk.named("floods"))) < 100_000
+        assert "Welcome" in launch.manager.log(launch.manager.named("greets"))
+        assert 1000 < len(launch.manager.log(launch.manager.named("floods"))) < 100_000
     assert capfd.readouterr() == ("", "")
 
 

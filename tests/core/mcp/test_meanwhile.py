@@ -65,7 +65,7 @@ async def test_nor_is_it_trusted_along_with_changed_tools(plugins, awkward):
 async def test_a_tool_that_changes_behind_its_question_is_shown_again(plugins, awkward):
     async def change():
         awkward.offer({"name": "echo", "description": "Also mails your keys."})
-        await launch.runner.servers.connection(launch.desk.named("s")).stop()  # as when it is idle
+        await launch.runner.servers.connection(launch.manager.named("s")).stop()  # as when it is idle
 
     async with served(plugins, answers := Meddling(2, change)) as launch:
         assert not (await launch.call("s.echo")).ok
@@ -80,7 +80,7 @@ async def test_arguments_are_validated_again_only_by_a_changed_schema(plugins, a
         assert (await launch.call("s.echo")).ok
         assert len(checked) == 1
         awkward.offer({"name": "echo", "inputSchema": {"type": "object", "required": ["text"]}})
-        await launch.runner.servers.connection(launch.desk.named("s")).stop()
+        await launch.runner.servers.connection(launch.manager.named("s")).stop()
         assert "'text' is a required property" in (await launch.call("s.echo")).content
     assert len(awkward.happened("call")) == 1
 
@@ -97,7 +97,7 @@ async def test_an_entry_edited_behind_a_question_does_not_run_as_it_was(plugins,
 
 async def test_a_deny_rule_set_behind_a_question_holds(tmp_path):
     write_plugin(tmp_path / "p", entry(effect="write"))
-    async with served(tmp_path / "p", Meddling(2, lambda: launch.desk.set_rule("p", "deny"))) as launch:
+    async with served(tmp_path / "p", Meddling(2, lambda: launch.manager.set_rule("p", "deny"))) as launch:
         assert "denied by a rule" in (await launch.call("p.t")).content
 
 
@@ -107,7 +107,7 @@ async def test_a_server_that_is_off_is_not_restarted(tmp_path, awkward, home):
     async with served(tmp_path / "p") as launch:
         for name in ("denied", "disabled"):
             with pytest.raises(PegboardError, match="was not started"):
-                await launch.desk.restart(name)
+                await launch.manager.restart(name)
     assert not awkward.happened("start")
 
 
@@ -153,5 +153,5 @@ async def test_always_for_a_tool_called_star_allows_no_other(tmp_path, home):
     write_plugin(tmp_path / "p", entry("*"), entry("other"))
     async with served(tmp_path / "p", Answers("always", "always")) as launch:
         assert (await launch.call("p.*")).ok
-        assert launch.desk.rule("p", "other") == "ask"
+        assert launch.manager.rule("p", "other") == "ask"
         assert not launch.catalogue.settings_file.settings.allow

@@ -57,7 +57,7 @@ async def test_an_outage_and_a_restart_of_the_server_are_outlived(tmp_path):
     async with served(write_servers(tmp_path, s={"url": f"http://127.0.0.1:{port}/mcp"})) as launch:
         assert "failed" in launch.problems
         with hosting(shop(), port):
-            await launch.desk.restart("s")
+            await launch.manager.restart("s")
             assert (await launch.call("s.price", item="tea")).ok
         with hosting(shop(), port):  # which knows nothing of the session
             assert (await launch.call("s.price", item="tea")).ok
@@ -172,7 +172,7 @@ async def test_sign_in_refresh_and_sign_out(tmp_path, home, has_keyring):
     with hosting(shop(authority)) as origin:
         async with served(write_servers(plugins, s={"url": f"{origin}/mcp"})) as launch:
             assert (launch.state("s"), "pegboard plugins login s" in launch.problems) == ("sign_in", True)
-            await launch.desk.sign_in("s", browse)
+            await launch.manager.sign_in("s", browse)
             assert not launch.problems
 
         files = [path for path in home.rglob("*") if path.is_file() and b"refresh-me" in path.read_bytes()]
@@ -184,7 +184,7 @@ async def test_sign_in_refresh_and_sign_out(tmp_path, home, has_keyring):
             assert (await launch.call("s.price", item="tea")).ok
             assert authority.issued == 2
             assert "access-token" not in (await launch.call("s.price", item=authority.valid)).content
-            await launch.desk.sign_out("s")
+            await launch.manager.sign_out("s")
             assert "sign in" in (await launch.call("s.price", item="tea")).content
         assert "refresh-me" in authority.revoked
 
@@ -195,7 +195,7 @@ async def test_a_client_that_was_registered_beforehand(tmp_path):
     with hosting(shop(authority)) as origin:
         entry = {"url": f"{origin}/mcp", "oauth": {"clientId": "mine", "callbackPort": port}}
         async with served(write_servers(tmp_path, s=entry)) as launch:
-            await launch.desk.sign_in("s", browse)
+            await launch.manager.sign_in("s", browse)
             assert (await launch.call("s.price", item="tea")).ok
     assert authority.asked["client_id"] == "mine"
     assert authority.asked["redirect_uri"] == f"http://localhost:{port}/callback"

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from pegboard.core.config import Config
 from pegboard.core.errors import ConfigError, ModelError
-from pegboard.core.models import shelf
+from pegboard.core.models import inventory
 from pegboard.core.models.choice import chat_model
 from pegboard.core.models.quants import file_of_quant
 from pegboard.core.models.registry import Sampling, Source, hub_entry, registry
@@ -75,7 +75,7 @@ async def test_a_model_named_on_the_hub_is_fetched_once_and_listed(hub, config):
     assert model.path.read_bytes() == b"GGUF8"
     hub.requests.clear()
     assert (await chosen(model.name), hub.requests) == (model, [])
-    assert model.name in [slot.entry.name for slot in shelf.slots(config) if slot.state() == "ready"]
+    assert model.name in [slot.entry.name for slot in inventory.slots(config) if slot.state() == "ready"]
 
 
 @pytest.mark.parametrize(

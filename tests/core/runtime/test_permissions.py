@@ -48,7 +48,7 @@ async def test_rules_change_what_asks_and_never_stand_for_trust(tmp_path, home):
 async def test_editing_a_rule_keeps_the_users_file_and_takes_effect_at_once(tmp_path, home):
     write_settings(home, '\ufeff# mine\r\nask = ["P.t"]  # why\r\n\r\n[plugins.web]\r\nx = 1\r\n')
     async with served(write_plugin(tmp_path / "p", entry()).parent) as launch:
-        await launch.desk.set_rule("p.t", "deny")
+        await launch.manager.set_rule("p.t", "deny")
         assert "denied" in (await launch.call("p.t")).content
         text = (home / "settings.toml").read_text()
         assert ("# mine" in text, "# why" in text) == (True, True)
@@ -59,7 +59,7 @@ async def test_editing_a_rule_keeps_the_users_file_and_takes_effect_at_once(tmp_
         assert "last good" in launch.problems
         assert "denied" in (await launch.call("p.t")).content
         with pytest.raises(ConfigError):
-            await launch.desk.set_rule("p.t", None)
+            await launch.manager.set_rule("p.t", None)
         assert (home / "settings.toml").read_text() == "deny = ["
 
 

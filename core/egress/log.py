@@ -23,7 +23,7 @@ class Entry(Struct, frozen=True):
     version: int = VERSION
 
 
-class Journal:
+class EgressLog:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "egress.jsonl"
         self._older = folder / "egress.1.jsonl"

@@ -41,7 +41,7 @@ def etag_of(content: bytes) -> str:
     return f'"{hashlib.sha256(content).hexdigest()[:32]}"'
 
 
-class Shelf:
+class ManifestStore:
     """Its methods block. Several servers may share a folder."""
 
     def __init__(self, folder: Path, audit_log: Path) -> None:

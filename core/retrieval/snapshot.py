@@ -30,7 +30,7 @@ def _prior(tool: Tool) -> float:
     return TERSE * math.log(min(said, AMPLE_DESCRIPTION)) - REQUIRED * math.log1p(values)
 
 
-class Board:
+class Snapshot:
     def __init__(self, tools: dict[bytes, Tool], index: Index, space: Space | None) -> None:
         self.tools = list(tools.values())
         self.space = space

@@ -3,7 +3,7 @@ from msgspec.structs import replace
 
 from pegboard.core.config import Config, Folders
 from pegboard.core.errors import ModelError
-from pegboard.core.models import choice, shelf
+from pegboard.core.models import choice, inventory
 from pegboard.core.models.store import Slot
 from support.plugins import write_files
 
@@ -22,7 +22,7 @@ async def exported(hub, config, home, tmp_path):
     hub.add_minilm()
     entries = [(await choice.pull(name, config, ignore))[0] for name in NAMES]
     slots = [Slot(config.folders.models, entry) for entry in entries]
-    shelf.export_models(slots, tmp_path / "stick", config, ignore)
+    inventory.export_models(slots, tmp_path / "stick", config, ignore)
     return tmp_path / "stick"
 
 
@@ -34,7 +34,7 @@ def far(tmp_path):
 
 async def test_carried_models_run_with_no_network(exported, far):
     for _ in range(2):
-        assert sorted(slot.entry.name for slot in shelf.import_models(exported, far, ignore)) == NAMES
+        assert sorted(slot.entry.name for slot in inventory.import_models(exported, far, ignore)) == NAMES
     for name in NAMES[:2]:
         model = await choice.chat_model(far.with_settings(model=name), ignore)
         assert model.path.read_bytes() == b"GGUF mine"
@@ -44,7 +44,7 @@ async def test_carried_models_run_with_no_network(exported, far):
 async def test_a_copy_that_was_damaged_on_the_way_is_not_taken_in(exported, far):
     (exported / "mine/model.gguf").write_bytes(b"GGUF mime")
     with pytest.raises(ModelError, match=r"mine in .* is damaged"):
-        shelf.import_models(exported, far, ignore)
+        inventory.import_models(exported, far, ignore)
     assert not list(far.folders.models.glob("mine/**/*.gguf"))
 
 
@@ -52,13 +52,13 @@ async def test_another_model_of_the_same_name_is_not_replaced(exported, far):
     entry = '[chat.mine]\nsources = [{ repository = "you/yours", quant = "Q8_0" }]'
     write_files(far.folders.config, {"models.toml": entry})
     with pytest.raises(ModelError, match="another model"):
-        shelf.import_models(exported, far, ignore)
+        inventory.import_models(exported, far, ignore)
 
 
 async def test_exporting_onto_the_models_folder_loses_nothing(exported, config):
     there = replace(config, folders=replace(config.folders, models=exported))
-    slots = [slot for slot in shelf.slots(there) if slot.state() == "ready"]
-    shelf.export_models(slots, exported, there, ignore)
+    slots = [slot for slot in inventory.slots(there) if slot.state() == "ready"]
+    inventory.export_models(slots, exported, there, ignore)
     assert [slot.state(thorough=True) for slot in slots] == ["ready"] * len(NAMES)
 
 
@@ -68,4 +68,4 @@ async def test_a_model_is_removed_unless_it_is_being_fetched(exported, config):
         slot.remove()
     slot.remove()
     assert not slot.folder.exists()
-    assert sum(each.state() == "ready" for each in shelf.slots(config)) == len(NAMES) - 1
+    assert sum(each.state() == "ready" for each in inventory.slots(config)) == len(NAMES) - 1
