@@ -41,7 +41,7 @@ _COUNT = rf"(?P<count>\d+|{'|'.join(_COUNTS)})"
 _YEAR = r"(?:19|20)\d\d"
 _MONTHS = "january|february|march|april|may|june|july|august|september|october|november|december"
 _PHRASES = (  # to look for in a text, the least doubtful first
-    rf"\b(?:(?:last|past) {_COUNT}|past) {_UNIT}s?\b",
+    rf"\b(?:(?:last|past) (?!a ){_COUNT}|past) {_UNIT}s?\b",
     rf"\b(?:(?:this|last|previous) {_UNIT}|yesterday|today)\b",
     rf"\bq[1-4]\b(?: (?:of )?{_YEAR})?",
     rf"\b(?!(?<!in )may(?! \d{{4}}))(?:{_MONTHS})\b(?: {_YEAR})?",

@@ -97,3 +97,7 @@ def test_what_is_not_wholly_understood_is_refused(phrase):
 def test_times(phrase, read):
     found = time_of(phrase, datetime(2024, 3, 13, 7, 45, tzinfo=UTC))
     assert (found and f"{found:%d %H:%M}") == read
+
+
+def test_how_long_something_lasts_is_no_period():
+    assert period_in("will the stock last a week?", TODAY) is None
