@@ -8,7 +8,7 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.steps import Request
-from pegboard.core.agent.wiring import loop_for
+from pegboard.core.calibration.first_use import FirstUse
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
@@ -28,6 +28,7 @@ from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.runtime.upkeep import Upkeep
 from pegboard.core.text import one_line, well_formed
 from pegboard.core.tools import Approver, Arguments, Tool
+from pegboard.core.wiring import loop_for
 
 
 class Assistant:
@@ -54,6 +55,7 @@ class Assistant:
         self._runner = ToolRunner(config, self._catalogue, approver, emit)
         self._toolbox = Toolbox(config, self._catalogue.sources, self._runner)
         self.plugins = PluginManager(self._catalogue, self._runner)
+        self.first_use = FirstUse(emit)  # for Pegboard's own screens
         self._costs = CostCounter()
         self._chat: Chat | None = None
         self._engine: Engine | None = None
@@ -297,7 +299,9 @@ class Assistant:
     async def _load(self, model: Model | None = None) -> None:
         if not self._engine:
             model = model or await chosen_model(self._config, self._emit)
-            self._engine = await start_engine(model, self._config, self._emit)
+            started = await start_engine(model, self._config, self._emit)
+            self._engine = started.engine
+            self._engine = await self.first_use.engine_of(started, self._config)
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
         settings = self._config.settings

@@ -56,6 +56,10 @@ class Folders(Struct, frozen=True):
         return self.config / "models.toml"
 
     @property
+    def calibrations(self) -> Path:
+        return self.data / "calibrations.json"
+
+    @property
     def chats(self) -> Path:
         return self.data / "chats.sqlite"
 
@@ -87,7 +91,7 @@ class SamplingSettings(Struct, frozen=True, forbid_unknown_fields=True):
     ] = None
 
 
-class ModelSettings(Struct, frozen=True, forbid_unknown_fields=True):
+class ModelSettings(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """How tools reach one model. What is left out stays as in its entry."""
 
     mode: Annotated[

@@ -36,7 +36,7 @@ class SettingsFile:
             else:
                 document[key] = value
 
-    def set_for_model(self, name: str, values: Mapping[str, str]) -> None:
+    def set_for_model(self, name: str, values: Mapping[str, object]) -> None:
         with self._editing() as document:
             known = next((key for key in document.get("models", {}) if key.lower() == name.lower()), None)
             if known:

@@ -47,10 +47,6 @@ class Chat:
         return self._conversation
 
     @property
-    def is_attached(self) -> bool:
-        return self._conversation is not None
-
-    @property
     def moved(self) -> int:
         """How many of the first messages the model no longer holds."""
         return len(self.recorder.messages) - (len(self.conversation.messages) - 1)

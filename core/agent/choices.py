@@ -86,8 +86,8 @@ class Choices:
         """A result or a choice that there is not. The values that a choice depends on are then settled."""
         for name, result in self.results_for(tool, arguments).items():
             if result is None:
-                there = _listed(self._candidates(tool, every=True)) or "none yet"
-                return f"{name} takes an earlier result, and there is no result {arguments[name]}. Results: {there}."
+                there = f"there are: {_listed(self._candidates(tool, every=True)) or 'none yet'}"
+                return f"{name} takes an earlier result, and there is no result {arguments[name]} ({there})."
         for name in _in_order(tool):
             if arguments.get(name) is None or name in self._fixed:
                 continue

@@ -71,7 +71,8 @@ class Loop:
             reply, written = (Reply(), []) if finish and step.is_in_words else await replies.write(step)
             review = policy.review(turn, step, written)
             if review.question:
-                return await replies.say(review.question, awaiting=review.awaiting)
+                await replies.say(review.question, awaiting=review.awaiting)
+                return
             if written and not review.calls:
                 step = IN_WORDS
             elif written:
@@ -80,9 +81,10 @@ class Loop:
             elif finish and finish.call:
                 await replies.keep(Reply(), made := [Reviewed(finish.call)])
                 await calls.run_all(turn, made, finish)
-                return None
+                return
             else:
-                return await replies.keep(reply)
+                await replies.keep(reply)
+                return
         await replies.say(f"That was {MAX_STEPS} steps, and the task is not done. Shall I go on?")
 
     async def _run_beside(self, chat: Chat, toolbox: Toolbox, setup: Setup, task: Request, emit: Emit) -> str:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.offer import Offers
@@ -75,9 +77,7 @@ class PlainPolicy:
         return await self._offer(hits, request.text, lean=self._setup.lean if ranking.offered else 0)
 
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
-        return Ranking(
-            found.hits, found.shortlist, "sure", vague=False
-        )  # it is settled that a tool is wanted
+        return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
     async def among(self, found: Ranking, request: str) -> Offer:
         return await self._offer(found.offered, request, lean=self._setup.lean)

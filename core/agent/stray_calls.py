@@ -11,7 +11,8 @@ from pegboard.core.messages import Call, Reply, Result, User, call_to
 LEAD_IN_CHARS = 300  # after more prose than this, a call only illustrates it
 _ASKS_TO_SEE = re.compile(
     r"\b(?:examples?|samples?|syntax|snippet|looks? like|without (?:actually )?(?:running|calling|making)"
-    r"|how (?:\w+ ){1,3}(?:call|invoke|use)|(?:show|write|print|give|what)\b[^.?!]*\b(?:json|call|payload|code))\b",
+    r"|how (?:\w+ ){1,3}(?:call|invoke|use)"
+    r"|(?:show|write|print|give|what)\b[^.?!]*\b(?:json|call|payload|code))\b",
     re.IGNORECASE,
 )
 _NAME = re.compile(r'"(?:name|tool|tool_name|function)"\s*:\s*"([^"]+)"|^([\w.-]+)\(')

@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from pegboard.core.calibration import advice
+from pegboard.core.calibration.self_test import Trial, best_of, change_from, self_test
+from pegboard.core.calibration.speed import Speed, speed_of
 from pegboard.core.config import Config
 from pegboard.core.doctor import machine, stored
 from pegboard.core.doctor.finding import Finding, fault
-from pegboard.core.engine.remote.served import ServedModel, served_model
+from pegboard.core.engine.remote.served import served_model
+from pegboard.core.engine.starting import started_apart
 from pegboard.core.errors import PegboardError
-from pegboard.core.evaluation import advice
-from pegboard.core.evaluation.self_test import SelfTest, self_test
 from pegboard.core.events import Emit
-from pegboard.core.models.choice import chat_model
+from pegboard.core.models.choice import ChatModel, chat_model
+from pegboard.core.settings_file import SettingsFile
 
 NEEDED_FOR_SELF_TEST = ("build", "models", "memory", "index")
 
@@ -42,36 +46,59 @@ def examine(config: Config) -> Iterator[Finding]:
             yield Finding(name, "fault", f"{error}.", "Check the file and its permissions.")
 
 
-async def _check_server(model: ServedModel, config: Config, emit: Emit) -> Finding:
-    from pegboard.core.engine.remote.connect import connect
-
-    try:
-        engine, name = await connect(model, config, emit)
-    except PegboardError as error:
-        return fault("server", error)
-    await engine.aclose()
-    return Finding(
-        "server", "ok", f"{name} answers: {engine.mode} mode, {engine.context:,} tokens of context."
-    )
+class SelfTest(Struct, frozen=True):
+    model: str
+    speed: Speed
+    trials: list[Trial]  # the first is how the model is prompted now
 
 
-async def run_self_test(config: Config, emit: Emit) -> tuple[SelfTest | None, list[Finding]]:
-    if served := served_model(config):
-        skipped = Finding("self-test", "skipped", "It needs a local model.")
-        return None, [await _check_server(served, config, emit), skipped]
+async def run_self_test(config: Config, emit: Emit, *, apply: bool) -> tuple[SelfTest | None, list[Finding]]:
+    """It downloads nothing."""
+    served, findings = served_model(config), []
     offline = replace(config, offline=True)
+    check = "server" if served else "self-test"
     try:
-        model = await chat_model(offline, emit)
-        result = await self_test(model, offline, emit)
+        model = served or await chat_model(offline, emit)
+        async with started_apart(model, config if served else offline, emit) as started:
+            engine = started.engine
+            if served:
+                answers = f"{started.name} answers: {engine.mode} mode, {engine.context:,} tokens of context."
+                findings.append(Finding("server", "ok", answers))
+            check, speed = "self-test", await speed_of(engine, emit)
+            trials = await self_test(engine, offline, emit, thorough=not served)
+        findings.append(_judge_speed(speed, model if isinstance(model, ChatModel) else None, config))
+        findings += [Finding("self-test", "ok", advice.trial_text(trial)) for trial in trials]
+        if not (best := best_of(trials)).passes:
+            findings.append(
+                Finding(check, "warning", advice.failure_text(started.name, best), advice.FAILED_HINT)
+            )
+        if apply:
+            advice.store_result(started, trials, config)
+        findings.append(_recommend(model.name, trials, config, apply=apply))
     except PegboardError as error:
-        return None, [fault("self-test", error)]
-    speed = Finding("speed", "ok", advice.speed_text(result.speed))
-    if result.speed.is_slow:
-        small = advice.quicker_model(result.speed, model.path.stat().st_size // 10**6, config)
-        hint = f"Try a smaller model: `pegboard --model {small.name}`." if small else "Close other programs."
-        speed = replace(speed, status="warning", hint=hint)
-    trials = [Finding("self-test", "ok", advice.trial_text(trial)) for trial in result.trials]
-    if 2 * result.recommended.right < result.recommended.total:
-        hint = "Choose a larger model, or one that was trained on tools."
-        trials.append(Finding("self-test", "warning", f"{model.name} got most requests wrong.", hint))
-    return result, [speed, *trials]
+        return None, [*findings, fault(check, error)]
+    return SelfTest(model.name, speed, trials), findings
+
+
+def _judge_speed(speed: Speed, local: ChatModel | None, config: Config) -> Finding:
+    finding = Finding("speed", "ok", advice.speed_text(speed))
+    if not (speed.is_slow and local):
+        return finding
+    small = advice.quicker_model(speed, local.path.stat().st_size // 10**6, config)
+    hint = f"Try a smaller model: `pegboard --model {small.name}`." if small else "Close other programs."
+    return replace(finding, status="warning", hint=hint)
+
+
+def _recommend(name: str, trials: list[Trial], config: Config, *, apply: bool) -> Finding:
+    import tomlkit
+
+    best, change, path = best_of(trials), change_from(trials), config.folders.settings
+    message = f"For {name}: {best.mode} mode and the {best.layout} layout, with the {best.prompt} prompt"
+    if not change:
+        return Finding("advice", "ok", f"{message}, as now.")
+    change = {"mode": best.mode, "layout": best.layout} | change
+    if apply:  # what the settings say comes before any stored result
+        SettingsFile(path, config.settings).set_for_model(name, change)
+        return Finding("advice", "ok", f"{message}, now written to {path}.")
+    table = tomlkit.dumps({"models": {name: change}}).strip()
+    return Finding("advice", "warning", f"{message}.", f"Run again with --apply, or add to {path}:\n{table}")

@@ -1,13 +1,29 @@
 """From the chosen model, here or on a server, to its engine."""
 
-from pegboard.core.config import Config
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from pegboard.core.config import Config, ModelSettings
 from pegboard.core.engine.conversation import Engine
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.engine.remote.served import ServedModel, served_model
+from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit, ModelReady, Notice, Progress
-from pegboard.core.models.choice import ChatModel, chat_model
+from pegboard.core.models.calibrations import calibration_of
+from pegboard.core.models.choice import ChatModel, chat_model, tuned
 
 Model = ChatModel | ServedModel
+
+
+class Started(NamedTuple):
+    engine: Engine
+    name: str  # to show
+    settings_key: str  # the NAME of its `[models."NAME"]`
 
 
 async def chosen_model(config: Config, emit: Emit) -> Model:
@@ -15,7 +31,7 @@ async def chosen_model(config: Config, emit: Emit) -> Model:
     return served_model(config) or await chat_model(config, emit)
 
 
-async def start_engine(model: Model, config: Config, emit: Emit) -> Engine:
+async def start_engine(model: Model, config: Config, emit: Emit) -> Started:
     engine: Engine
     emit(Progress("load", model.name))
     try:
@@ -27,8 +43,27 @@ async def start_engine(model: Model, config: Config, emit: Emit) -> Engine:
             engine, name = await connect(model, config, emit)
     finally:
         emit(Progress("load", model.name, finished=True))
-    emit(ModelReady(name, engine.mode, engine.context, engine.elsewhere))
+    try:
+        if (stored := calibration_of(engine.identity, config.folders)) and stored.change != ModelSettings():
+            engine = engine.with_profile(tuned(model.name, model.profile, config.settings, stored.change))
+    except StoreError as error:
+        emit(Notice(error.message, error.hint))
+    emit(ready(engine, name))
     if host := engine.elsewhere:
         hint = "The chat, its attachments and its tools' results are sent there."
         emit(Notice(f"The model is not on this machine: it runs on {host}.", hint))
-    return engine
+    return Started(engine, name, model.name)
+
+
+@asynccontextmanager
+async def started_apart(model: Model, config: Config, emit: Emit) -> AsyncIterator[Started]:
+    """For a measurement, which must neither use the user's saved states nor push them out."""
+    with tempfile.TemporaryDirectory() as scratch:
+        apart = replace(config, folders=replace(config.folders, cache=Path(scratch)))
+        started = await start_engine(model, apart, emit)
+        async with aclosing(started.engine):
+            yield started
+
+
+def ready(engine: Engine, name: str) -> ModelReady:
+    return ModelReady(name, engine.mode, engine.context, engine.elsewhere)

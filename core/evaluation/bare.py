@@ -77,7 +77,7 @@ def _serve(path: str, context: int, threads: int) -> None:
             prompt = llama.tokenize(prompt.encode(), add_bos=False, special=True)
         unread = len(prompt) - shared_length(prompt, llama.input_ids[: llama.n_tokens].tolist())
         text, count, started = b"", 0, 0.0
-        for count, token in enumerate(llama.generate(prompt, **({"temp": 0} if order.until_end else {}))):
+        for count, token in enumerate(llama.generate(prompt, temp=0 if order.until_end else 0.8)):
             started = started or time.perf_counter()
             is_prose = not any(mark in text for mark in (b"<", b"{", b"```json"))
             if count == order.most_tokens or (is_prose and count == order.prose_tokens):

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.steps import Request
-from pegboard.core.agent.wiring import loop_for
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Settings
 from pegboard.core.errors import PegboardError
@@ -24,6 +23,7 @@ from pegboard.core.models.choice import ChatModel
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Tool
+from pegboard.core.wiring import loop_for
 
 TURNS = 8
 PROSE_TOKENS = 48

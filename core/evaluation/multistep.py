@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.steps import Request
-from pegboard.core.agent.wiring import loop_for
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import ChatStore
 from pegboard.core.config import Config, Folders
@@ -28,6 +27,7 @@ from pegboard.core.models.choice import ChatModel
 from pegboard.core.runtime.runner import ToolRunner
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.tools import Answer, Approval
+from pegboard.core.wiring import loop_for
 
 CONTEXT = 8192  # room for every tool
 

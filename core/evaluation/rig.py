@@ -17,28 +17,12 @@ from pegboard.core.events import Emit, Event, Text
 from pegboard.core.models.choice import ChatModel
 from pegboard.core.models.registry import Profile
 from pegboard.core.retrieval.ranking import Ranking, Said
-from pegboard.core.runtime.runner import INVALID, Supplies
+from pegboard.core.runtime.dry_runner import DryRunner
 from pegboard.core.runtime.toolbox import Toolbox
-from pegboard.core.schemas.validation import argument_fault
-from pegboard.core.tools import Arguments, Example, Outcome, Tool
+from pegboard.core.tools import Example, Tool
 
 SEED = 0
 CALL_TOKENS = 400  # a measurement waits for no longer call
-
-
-class OkRunner:
-    def is_denied(self, tool: Tool) -> bool:
-        return False
-
-    def obstacle(self, tool: Tool) -> str:
-        return ""
-
-    async def run(self, tool: Tool, arguments: Arguments, supplies: Supplies) -> Outcome:
-        fault = argument_fault(tool.parameters, arguments)
-        return Outcome(False, INVALID + fault) if fault else Outcome(True, "ok")
-
-    async def read(self, tool: Tool, arguments: Arguments, held: frozenset[str]) -> Outcome:
-        return Outcome(False, "No tool runs in a measurement.")
 
 
 class _ProseLimitError(Exception):
@@ -120,7 +104,7 @@ async def indexed(suite: Suite, config: Config, emit: Emit) -> AsyncIterator[Hol
     with tempfile.TemporaryDirectory() as scratch:
         if not suite.is_installed:
             config = replace(config, folders=replace(config.folders, data=Path(scratch)))
-        with closing(HoldingToolbox(config, suite.sources, OkRunner())) as toolbox:
+        with closing(HoldingToolbox(config, suite.sources, DryRunner())) as toolbox:
             await toolbox.index(suite.tools, emit)
             if toolbox.embedder is None:
                 raise ModelError("Nothing is measured without the embedder.", "Run `pegboard models pull`.")

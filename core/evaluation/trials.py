@@ -11,7 +11,6 @@ from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.loop import Loop
 from pegboard.core.agent.steps import Request
-from pegboard.core.agent.wiring import loop_for
 from pegboard.core.chats.store import ChatStore, Context
 from pegboard.core.config import Config
 from pegboard.core.engine.local import LocalEngine
@@ -31,6 +30,7 @@ from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.own_tools import PLUGIN, SEARCH
 from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Tool
+from pegboard.core.wiring import loop_for
 
 _PLAIN_MENUS = ("fit", "top5")
 _LEAST_TOKENS_A_TOOL = 20

@@ -5,9 +5,10 @@ from statistics import fmean, median
 
 from msgspec import Struct
 
+from pegboard.core.calibration.matching import wrong_arguments
 from pegboard.core.evaluation.attempts import Attempt
 from pegboard.core.evaluation.figures import Share, share_of
-from pegboard.core.evaluation.scoring import is_accepted, wrong_arguments
+from pegboard.core.evaluation.scoring import is_accepted
 from pegboard.core.evaluation.suite import Case
 
 

@@ -1,7 +1,7 @@
 """The head of the prompt that a model's own template writes when it is given tools."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from pegboard.core.formats.frame import Vocabulary, render_template
@@ -31,13 +31,17 @@ def instructions_of(
     if one == other:
         return None
     # The lines that hold a tool are left out of the template's own text.
-    before = commonprefix([one, other]).rpartition("\n")[0] + "\n"
-    after = "\n" + commonprefix([one[::-1], other[::-1]])[::-1].partition("\n")[2]
+    pairs = list(zip(one.splitlines(keepends=True), other.splitlines(keepends=True), strict=False))
+    before, after = "".join(_shared(pairs)), "\n" + "".join(_shared(pairs[::-1])[::-1])
     whole = whole if tools else before + after
     if not (whole.startswith(before) and whole.endswith(after)) or (before + after).count(SYSTEM_TEXT) != 1:
         return None
     bos = vocabulary.bos if vocabulary.adds_bos and not before.startswith(vocabulary.bos) else ""
     return Instructions(bos + before, whole[len(before) : -len(after)], after)
+
+
+def _shared(pairs: list[tuple[str, str]]) -> list[str]:
+    return [line for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs)]
 
 
 def _head(vocabulary: Vocabulary, tools: Sequence[Schema], thinking: bool) -> str:

@@ -67,7 +67,7 @@ def _calls_of(value: Any) -> list[Parsed]:
     if len(rest) == 1 and (key := next(iter(rest))) in _WRAPPER_KEYS and not isinstance(rest[key], str):
         return _calls_of(rest[key])
     name = next((rest.pop(key) for key in _NAME_KEYS if key in rest), None)
-    arguments = next((rest.pop(key) for key in _ARGUMENT_KEYS if key in rest), {})
+    arguments: Any = next((rest.pop(key) for key in _ARGUMENT_KEYS if key in rest), {})
     if isinstance(arguments, str):
         arguments = json.loads(arguments)
     # Other keys make it something else, such as a tool's definition.

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from pegboard.core.config import Config, Settings
+from pegboard.core.config import Config, ModelSettings, Settings
 from pegboard.core.errors import ModelError, StoreError
 from pegboard.core.events import Emit, Notice
 from pegboard.core.models.errors import RefusedError, UnreachableError
@@ -68,10 +68,21 @@ async def chat_model(config: Config, emit: Emit) -> ChatModel:
     return ChatModel(entry.name, path, tuned(entry.name, entry.profile, config.settings))
 
 
-def tuned(name: str, profile: Profile, settings: Settings) -> Profile:
-    own = next((each for key, each in settings.models.items() if key.lower() == name.lower()), None)
-    sampling = replace(profile.sampling, **_given(settings.sampling))
-    return replace(profile, sampling=sampling, **(_given(own) if own else {}))
+def tuned(
+    name: str, profile: Profile, settings: Settings, calibrated: ModelSettings | None = None
+) -> Profile:
+    """The user's settings come before what the self-test found, and that before the entry."""
+    own = _given(settings_for(name, settings))
+    found = _given(calibrated or ModelSettings())
+    if own.keys() & {"mode", "assist"}:  # the two were found together
+        found = {key: value for key, value in found.items() if key not in ("mode", "assist")}
+    return replace(profile, sampling=replace(profile.sampling, **_given(settings.sampling)), **found | own)
+
+
+def settings_for(name: str, settings: Settings) -> ModelSettings:
+    return next(
+        (each for key, each in settings.models.items() if key.lower() == name.lower()), ModelSettings()
+    )
 
 
 def _given(settings: Struct) -> dict[str, Any]:

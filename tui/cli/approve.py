@@ -11,6 +11,7 @@ import click
 
 from pegboard.core.text import printable
 from pegboard.core.tools import Answer, Approval, Approver
+from pegboard.tui.remarks import remarks_on
 
 _KEYBOARD = "CONIN$" if os.name == "nt" else "/dev/tty"
 _ANSWERS: dict[str, Answer] = {"y": "once", "yes": "once", "a": "always", "always": "always", "r": "hinted"}
@@ -36,6 +37,7 @@ def _question(approval: Approval) -> str:
     else:
         arguments = json.dumps(approval.arguments, ensure_ascii=False)
         lines = [f"{approval.tool.id}: {approval.reason} It runs:", *runs, f"  with {arguments}", *preview]
+        lines += remarks_on(approval.unfounded)
         choices = ["[y]es", *["[a]lways"] * (not approval.tool.always_ask)]
         if approval.hinted:
             lines.append(f"The server calls these read-only: {', '.join(approval.hinted)}")

@@ -23,6 +23,7 @@ from pegboard.core.text import one_line
 from pegboard.tui.cli.options import chat_to_resume, json_option, resume_options, with_config
 from pegboard.tui.cli.output import report, show, show_json
 from pegboard.tui.cli.session import run_with_events
+from pegboard.tui.remarks import remarks_on
 
 MAX_INPUT_BYTES = 8 << 20
 
@@ -86,6 +87,8 @@ def _print_plainly(event: Event) -> None:
         case ToolCall():
             arguments = json.dumps(event.arguments, ensure_ascii=False)
             report("  " * event.depth + one_line(f"→ {event.plugin}.{event.name} {arguments}", 300))
+            for remark in remarks_on(event.unfounded, event.left_out):
+                report("  " * (event.depth + 1) + one_line(remark, 300))
         case ToolResult(ok=True, depth=0) if event.display:
             show(event.display.rstrip() + "\n")
         case ChoicesLoaded() if event.problem:

@@ -1,7 +1,7 @@
 """`pegboard doctor`: diagnosis."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -14,15 +14,12 @@ from pegboard.tui.cli import options
 from pegboard.tui.cli.output import show
 from pegboard.tui.cli.session import run_with_events
 
-if TYPE_CHECKING:
-    from pegboard.core.evaluation.self_test import SelfTest
-
 
 @click.command()
 @click.option(
     "--self-test/--no-self-test", default=True, help="Try the chat model. It takes a minute or more."
 )
-@click.option("--apply", is_flag=True, help="Write the recommended mode and layout to settings.toml.")
+@click.option("--apply", is_flag=True, help="Keep the self-test's result, and follow its advice.")
 @options.json_option
 @options.shared_options("model", "plugins", "yes", "offline")
 def doctor(self_test: bool, apply: bool, as_json: bool, **shared: Any) -> None:
@@ -30,6 +27,7 @@ def doctor(self_test: bool, apply: bool, as_json: bool, **shared: Any) -> None:
 
     It downloads nothing and runs no tool. The exit status is 1 if there is a fault.
     """
+    from pegboard.core.calibration.self_test import best_of
     from pegboard.core.doctor.examination import NEEDED_FOR_SELF_TEST, examine, run_self_test
 
     if apply and not self_test:
@@ -50,15 +48,13 @@ def doctor(self_test: bool, apply: bool, as_json: bool, **shared: Any) -> None:
     elif any(each.status == "fault" and each.check in NEEDED_FOR_SELF_TEST for each in findings):
         tell(Finding("self-test", "skipped", "Mend the faults above first."))
     else:
-        result, tested = run_with_events(lambda emit: run_self_test(config, emit))
+        result, tested = run_with_events(lambda emit: run_self_test(config, emit, apply=apply))
         for finding in tested:
             tell(finding)
-    if result:
-        tell(_recommend(result, config, apply))
     faults, warnings = (sum(each.status == status for each in findings) for status in ("fault", "warning"))
     if as_json:
         summary = {"type": "summary", "ok": not faults, "faults": faults, "warnings": warnings}
-        tried = {"self_test": result, "recommended": result and result.recommended}
+        tried = {"self_test": result, "recommended": result and best_of(result.trials)}
         click.echo(msgspec.json.encode(summary | tried))
     else:
         show(f"\n{counted(faults, 'fault')}, {counted(warnings, 'warning')}.")
@@ -76,22 +72,6 @@ def _load(shared: dict[str, Any]) -> tuple[Config, Finding]:
         return Config(Folders.find(), Settings(model=given.get("model")), plugins), fault("settings", error)
     path = config.folders.settings
     return config, Finding("settings", "ok", f"{path} is valid." if path.exists() else f"There is no {path}.")
-
-
-def _recommend(result: "SelfTest", config: Config, apply: bool) -> Finding:
-    import tomlkit
-
-    from pegboard.core.evaluation import advice
-
-    best, path = result.recommended, config.folders.settings
-    message = f"For {result.model}: {best.mode} mode and the {best.layout} layout"
-    if not result.change:
-        return Finding("advice", "ok", f"{message}, as now.")
-    if apply:
-        advice.apply(result, config)
-        return Finding("advice", "ok", f"{message}, now written to {path}.")
-    table = tomlkit.dumps({"models": {result.model: result.change}}).strip()
-    return Finding("advice", "warning", f"{message}.", f"Run again with --apply, or add to {path}:\n{table}")
 
 
 def _print(finding: Finding, as_json: bool) -> None:

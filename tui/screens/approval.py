@@ -11,6 +11,7 @@ from textual.widgets import Button, Static
 
 from pegboard.core.tools import Answer, Approval
 from pegboard.tui.display import MUTED, clipped, literal, stacked
+from pegboard.tui.remarks import remarks_on
 from pegboard.tui.widgets.call_card import as_json
 
 _CHOICES: dict[str, dict[Answer, str]] = {
@@ -53,11 +54,12 @@ class ApprovalDialog(ModalScreen[Answer | None]):
 
     def compose(self) -> ComposeResult:
         approval, tool = self.approval, self.approval.tool
-        trust = approval.kind == "trust"
+        trust, remarks = approval.kind == "trust", remarks_on(approval.unfounded)
         facts = {  # what runs comes first, so that no description can push it out of sight
             "Runs": literal("\n".join(approval.runs), "$text-warning"),
             **({"Change": _diff(approval.preview)} if approval.preview else {}),
             "Arguments": literal(as_json(approval.arguments) if approval.arguments else "none"),
+            **({"Check": literal(remarks[0], "$text-warning")} if remarks else {}),
             **({"Read-only": literal(", ".join(approval.hinted))} if approval.hinted else {}),
             "Manifest": literal(approval.path),
             "Tool": clipped(tool.id, "bold") + "\n" + clipped(tool.description, MUTED),

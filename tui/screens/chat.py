@@ -114,6 +114,7 @@ class ChatScreen(Screen[None]):
                 return
             self.config = config
         self.assistant = Assistant(self.config, self.show, self.approve)
+        self.assistant.first_use.runs_test = True
         await self.reporting(self.assistant.start(self._resume, wait=False))
         self.show_chat(keep_notes=True)
         self.opened.set()
@@ -230,17 +231,23 @@ class ChatScreen(Screen[None]):
         if not self.has_class("-narrow", "-unfolded"):  # there Esc only closes the panel
             if self.editing:
                 self._drop_draft()
-            self.turns.stop()
+            if not self._skips_self_test():
+                self.turns.stop()
         self.return_to_prompt()
 
     def interrupt(self) -> None:
         self.return_to_prompt()
+        if self._skips_self_test():
+            return
         if self.busy:
             self.turns.stop()
         elif self.composer.text:
             self._drop_draft()
         else:
             self.tell("Ctrl+Q quits.")
+
+    def _skips_self_test(self) -> bool:
+        return hasattr(self, "assistant") and self.assistant.first_use.skip()
 
     def _drop_draft(self) -> None:
         self.editing = False

@@ -1,7 +1,8 @@
-"""The first run: agreeing to the downloads, the self-test, and a smaller model for a slow machine."""
+"""The first run: agreeing to the downloads, timing the model, and a smaller model for a slow machine."""
 
 import asyncio
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual import on, work
@@ -26,6 +27,9 @@ from pegboard.core.settings_file import SettingsFile
 from pegboard.tui.display import FAINT, MUTED, clipped, literal, stacked
 from pegboard.tui.screens.models import ModelsScreen
 from pegboard.tui.widgets.model_work import work_in_progress
+
+if TYPE_CHECKING:
+    from pegboard.core.calibration.speed import Speed
 
 _BROWSE, _QUIT = "Choose another model", "Quit"
 
@@ -185,23 +189,18 @@ class FirstRunScreen(Screen[Config | None]):
 
     async def _try_out(self, entry: ChatEntry) -> ChatEntry | None:
         """Returns a smaller model that the user would rather have."""
-        from pegboard.core.evaluation import advice
-        from pegboard.core.evaluation.self_test import self_test
+        from pegboard.core.calibration import advice
 
-        self._tell(f"Testing {entry.name} on this machine.")
-        model = await choice.chat_model(self._config.with_settings(model=entry.name), self._show)
-        testing = asyncio.create_task(self_test(model, self._config, self._show, brief=True))
-        if not await self._finishes(testing, "esc skips the test"):
+        self._tell(f"Timing {entry.name} on this machine.")
+        timing = asyncio.create_task(self._time(entry))
+        if not await self._finishes(timing, "esc skips the test"):
             return None
-        result = testing.result()
-        self._tell(advice.speed_text(result.speed), MUTED)
-        if result.recommended.total:
-            self._tell(f"Using {advice.trial_text(result.recommended)}", MUTED)
-        self._config = advice.apply(result, self._config)
+        speed = timing.result()
+        self._tell(advice.speed_text(speed), MUTED)
         if self._config.yes:
             return None
         small = advice.quicker_model(
-            result.speed, entry.megabytes or self._slot(entry).megabytes(), self._config, self._refused
+            speed, entry.megabytes or self._slot(entry).megabytes(), self._config, self._refused
         )
         if not small:
             await self._ask(literal("Ready.", "$text-success"), "Start chatting")
@@ -212,6 +211,14 @@ class FirstRunScreen(Screen[Config | None]):
             return None
         self._picked = True
         return small
+
+    async def _time(self, entry: ChatEntry) -> "Speed":
+        from pegboard.core.calibration.speed import speed_of
+        from pegboard.core.engine.starting import started_apart
+
+        model = await choice.chat_model(self._config.with_settings(model=entry.name), self._show)
+        async with started_apart(model, self._config, self._show) as started:
+            return await speed_of(started.engine, self._show)
 
     def _slot(self, entry: Entry) -> Slot:
         return Slot(self._config.folders.models, entry)

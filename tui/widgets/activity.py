@@ -12,7 +12,14 @@ from pegboard.tui.progress_verbs import VERBS
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAME_SECONDS = 0.15
-_TASKS = ("download", "convert", "load", "read", "index")  # in the order in which they claim the line
+_TASKS = (
+    "download",
+    "convert",
+    "load",
+    "measure",
+    "read",
+    "index",
+)  # in the order in which they claim the line
 
 
 class Activity(Widget):
@@ -59,7 +66,7 @@ class Activity(Widget):
         else:
             return Content()
         frame = _FRAMES[int(time.monotonic() / _FRAME_SECONDS) % len(_FRAMES)]
-        stop = literal("  esc stops" if self._step else "", FAINT)
+        stop = literal("  esc skips" if "measure" in self._slow else "  esc stops" * bool(self._step), FAINT)
         return spread(
             literal(f"{frame} ", "$primary") + clipped(doing, MUTED), amount + stop, self.size.width
         )

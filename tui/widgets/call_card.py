@@ -11,6 +11,7 @@ from textual.widget import Widget
 from pegboard.core.events import ToolCall, ToolResult
 from pegboard.core.tools import Arguments
 from pegboard.tui.display import FAINT, MUTED, clipped, counted, dotted, duration, literal, stacked
+from pegboard.tui.remarks import remarks_on
 
 _CHOOSERS = {"model": "chosen by the model", "retrieval": "chosen by retrieval", "user": "chosen by you"}
 _PREVIEW_LINES = 4
@@ -61,7 +62,7 @@ class CallCard(Widget, can_focus=True):
             mark = literal("○ ", colour)
         else:
             mark = literal("✓ ", "$text-success") if self.result.ok else literal("✗ ", "$text-error")
-        plugin = "" if is_search(self.call) else f"{self.call.plugin}."
+        plugin = "" if is_search(self.call) or not self.call.plugin else f"{self.call.plugin}."
         self.border_title = mark + clipped(plugin, MUTED) + clipped(self.call.name, f"bold {colour}")
         took = duration(self.result.seconds) if self.result and self.result.seconds else ""
         self.border_subtitle = dotted(literal(self._chooser, FAINT), literal(took, FAINT))
@@ -72,6 +73,10 @@ class CallCard(Widget, can_focus=True):
             for name, value in list(self.call.arguments.items())[:12]
         ]
         lines = [dotted(*arguments) or literal("no arguments", FAINT)]
+        lines += [
+            clipped(remark, "$text-warning", 240)
+            for remark in remarks_on(self.call.unfounded, self.call.left_out)
+        ]
         if self.result:
             lines += _drawn(self.result.display, self.size.width) or _preview(self.result)
         return stacked(*lines)

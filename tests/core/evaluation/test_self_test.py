@@ -1,8 +1,8 @@
 import pytest
 
+from pegboard.core.calibration import advice
 from pegboard.core.config import Config
 from pegboard.core.doctor.machine import Build, judge_gpu, judge_instructions
-from pegboard.core.evaluation import advice
 from pegboard.core.evaluation.self_test import SelfTest, Speed, Trial, best_of
 
 

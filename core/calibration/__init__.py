@@ -1,0 +1,1 @@
+"""The self-test, which finds the prompt that suits a model."""
