@@ -16,6 +16,7 @@ from pegboard.core.runtime.own_tools import SEARCH
 from pegboard.core.runtime.toolbox import Toolbox
 
 MAX_CALLS = 32  # in one reply
+FAINT_TOOLS = 3
 
 
 class Policy(Protocol):
@@ -63,7 +64,10 @@ class PlainPolicy:
         return self._offers.head
 
     async def ranked(self, request: str, ranking: Ranking) -> Ranking:
-        return ranking
+        """Such a model can decline a tool, so it is shown a few even on a faint chance."""
+        if not ranking.faint:
+            return ranking
+        return replace(ranking, verdict="doubtful", shortlist=ranking.shortlist[:FAINT_TOOLS])
 
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
         if request.search:
@@ -72,21 +76,22 @@ class PlainPolicy:
             request, ranking, follows_up=ranking.verdict != "none" or ranking.vague, first={}
         )
         if request.tool:
-            picked = await self._offer(hits[:1], request.text, lean=0, forced=True)
+            picked = await self._offer(hits[:1], request.text, worked=True, forced=True)
             return Offer(Step(picked.step.expectation, "user"), hits, picked.definitions)
-        return await self._offer(hits, request.text, lean=self._setup.lean if ranking.offered else 0)
+        lean = self._setup.lean if ranking.offered else 0
+        return await self._offer(hits, request.text, lean=lean, worked=ranking.verdict == "sure")
 
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
     async def among(self, found: Ranking, request: str) -> Offer:
-        return await self._offer(found.offered, request, lean=self._setup.lean)
+        return await self._offer(found.offered, request, lean=self._setup.lean, worked=True)
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
-        return await self._offer([hit], turn.request.text, lean=0)
+        return await self._offer([hit], turn.request.text)
 
     async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
-        return await self._offer(unlocked, turn.request.text, lean=0)
+        return await self._offer(unlocked, turn.request.text)
 
     def settled(self, turn: Turn, step: Step) -> Step:
         return step
@@ -94,10 +99,18 @@ class PlainPolicy:
     def review(self, turn: Turn, step: Step, calls: Sequence[Reviewed]) -> Review:
         return Review(list(calls))
 
-    async def _offer(self, hits: Sequence[Hit], request: str, *, lean: float, forced: bool = False) -> Offer:
+    async def _offer(
+        self,
+        hits: Sequence[Hit],
+        request: str,
+        *,
+        lean: float = 0,
+        worked: bool = False,
+        forced: bool = False,
+    ) -> Offer:
         offers = self._offers
         tools = [await offers.choices.narrowed(hit.tool, request, firm=False) for hit in hits]
-        definitions = await offers.define(tools, request, worked=bool(lean) or forced, forced=forced)
+        definitions = await offers.define(tools, request, worked=worked, forced=forced)
         reach = definitions if forced else offers.within_reach(definitions)
         expectation = Expectation(tuple(map(offers.choices.widened, reach)), not forced, MAX_CALLS, lean=lean)
         defined = {each.id for each in definitions}

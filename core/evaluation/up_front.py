@@ -50,13 +50,13 @@ class _UpFrontPolicy(PlainPolicy):
         return replace(super().head, definitions=tuple(definition_of(_without_references(t)) for t in tools))
 
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
-        return await self._offer([], request.text, lean=0)
+        return await self._offer([], request.text)
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
-        return await self._offer([], turn.request.text, lean=0)
+        return await self._offer([], turn.request.text)
 
     async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
-        return await self._offer([], turn.request.text, lean=0)
+        return await self._offer([], turn.request.text)
 
 
 def up_front_loop(chat: Chat, toolbox: Toolbox, profile: Profile) -> Loop:

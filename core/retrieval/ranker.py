@@ -18,8 +18,8 @@ from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.words import keywords
 
 NOTHING = Ranking([], [], "none", False)
-DOUBTFUL, SURE, CLEAR = -0.8, 0.0, 2.0  # log-odds that a tool is wanted
-SMALL_TALK = 0.55
+FAINT, DOUBTFUL, SURE, CLEAR = -3.0, -0.8, 0.0, 2.0  # log-odds that a tool is wanted
+SMALL_TALK, NO_SMALL_TALK = 0.55, 0.3
 SHORTLIST_NATS = 2.3
 LESSON_NATS = 8.0
 LEAD_NATS = 5.0  # by which a named or picked tool comes first
@@ -78,7 +78,8 @@ class Ranker:
         ]
         shortlist = [hit for hit in hits[: self._max_tools] if hit.log_prior >= priors[0] - SHORTLIST_NATS]
         verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or earlier else "none"
-        return Ranking(hits[:limit], shortlist, verdict, bool(earlier))
+        faint = verdict == "none" and need >= FAINT and request.relevance.chattiness < NO_SMALL_TALK
+        return Ranking(hits[:limit], shortlist, verdict, bool(earlier), faint=faint)
 
     def _leaned_on(self, turn: _Turn, text: str, history: Sequence[Said]) -> list[tuple[_Turn, float]]:
         """The turns back to the one that says what is wanted, and their weights. None for a clear request."""

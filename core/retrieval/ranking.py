@@ -30,6 +30,7 @@ class Ranking(Struct, frozen=True):
     verdict: Verdict  # on whether a tool is wanted at all
     vague: bool  # the request leans on what came before, and says too little itself
     away: list[Hit] = []  # those that would be offered if they could be reached
+    faint: bool = False  # the verdict is none, yet the request is no small talk and the shortlist may fit
 
     @property
     def offered(self) -> list[Hit]:
