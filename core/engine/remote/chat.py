@@ -58,7 +58,7 @@ class ChatEngine:
             async with aclosing(server.stream(f"{server.openai}/chat/completions", body, Chunk)) as stream:
                 async for chunk in stream:
                     deltas.add(chunk)
-                    if deltas.repeats.is_looping or deltas.pieces > self.context:
+                    if deltas.is_looping or deltas.pieces > self.context:
                         deltas.finish = "length"
                         break
         except ContextError as error:

@@ -116,7 +116,7 @@ class Completions:
                 self._held += tokens
                 on_update(protocol.Written(tokens, chunk.content.encode()))
                 repeats.add(chunk.tokens)
-                if chunk.stop or repeats.is_looping:
+                if chunk.stop or repeats.is_looping(in_call=bool(written and written.call)):
                     return chunk.stop_type == "eos"
         raise self._server.cut_short()
 

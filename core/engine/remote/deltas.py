@@ -72,7 +72,7 @@ class Deltas:
         self.counts = Counts()
         self.first_token_at: float | None = None
         self.pieces = 0
-        self.repeats = Repeats()
+        self._repeats = Repeats()
         self._emit = emit
         self._forced = forced
         self._space = ""  # held back until more text follows
@@ -81,6 +81,10 @@ class Deltas:
     @property
     def prose(self) -> str:
         return "" if self._forced else self.text
+
+    @property
+    def is_looping(self) -> bool:
+        return self._repeats.is_looping(in_call=self._forced or bool(self._calls))
 
     def add(self, chunk: Chunk) -> None:
         self.counts = chunk.usage or self.counts
@@ -91,7 +95,7 @@ class Deltas:
             if thought or delta.content or delta.tool_calls:
                 self.first_token_at = self.first_token_at or time.perf_counter()
                 self.pieces += 1
-                self.repeats.add([msgspec.json.encode(delta)])
+                self._repeats.add([msgspec.json.encode(delta)])
             if thought:
                 self.thought += thought
                 self._emit(Thinking(thought))

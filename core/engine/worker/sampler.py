@@ -60,7 +60,7 @@ class Sampler:
 
     @property
     def is_looping(self) -> bool:
-        return self._repeats.is_looping
+        return self._repeats.is_looping(in_call=self._is_calling)
 
     def accept(self, tokens: list[int]) -> bytes:
         self._repeats.add(tokens)
@@ -92,10 +92,12 @@ class Sampler:
         logits, lean, written = self.logits, self._preference.lean, self._written
         if lean is not None and written and not written.prose.strip() and not self._is_calling:
             opening = self.model.tokenize([(self._preference.opening, True)])[0]
+            logits = logits.copy()  # a token that the grammar refuses leads to a second draw
             leaning, logits[opening] = logits[opening] + lean, -np.inf
             if leaning >= logits.max():
                 return opening
-        return int(logits.argmax()) if self._is_calling or self._sampling.temperature <= 0 else self._sample()
+        is_greedy = self._is_calling or self._sampling.temperature <= 0
+        return int(logits.argmax()) if is_greedy else self._sample(logits)
 
     @property
     def _is_calling(self) -> bool:
@@ -106,8 +108,8 @@ class Sampler:
             return self._matcher.is_accepting()
         return self._matcher.validate_tokens([token]) == 1
 
-    def _sample(self) -> int:
-        logits, sampling = self.logits, self._sampling
+    def _sample(self, logits: Logits) -> int:
+        sampling = self._sampling
         count = min(sampling.top_k or _WIDEST, len(logits))
         best = np.argpartition(logits, -count)[-count:]
         best = best[np.argsort(-logits[best])]

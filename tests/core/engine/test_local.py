@@ -3,6 +3,7 @@
 import llama_cpp
 import pytest
 
+from pegboard.core.agent.small_model.steering import SmallModelSteering
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.events import Text, Thinking
 from pegboard.core.formats.frame import render_template
@@ -85,19 +86,34 @@ async def test_forced_tokens_are_read_in_batches(process, family):
 async def test_name_priors_decide_among_tools(process, family):
     conversation = await process.engine(format=family).open([*HEAD, User("Go")])
     for name in NAMES:
-        expectation = Expectation(TOOLS, prose=False, name_priors={name: 50.0})
+        expectation = Expectation(TOOLS, prose=False, steering=SmallModelSteering(name_priors={name: 50.0}))
         assert (await conversation.generate(expectation, lambda event: None)).reply.calls[0].name == name
 
 
 @every_format
-async def test_the_call_prior_decides_between_prose_and_a_call(process, family):
+async def test_the_lean_decides_between_prose_and_a_call(process, family):
     engine = process.engine(format=family)
     call = "".join(engine.syntax.write_all([("get", {})]))
     opening = process.worker.model.tokenize([(call, True)])[0]
     conversation = await engine.open([*HEAD, User("Go")])
     for prior in (50, -50):
-        await conversation.generate(Expectation(TOOLS, max_tokens=30, call_prior=prior), lambda event: None)
+        await conversation.generate(Expectation(TOOLS, max_tokens=30, lean=prior), lambda event: None)
         assert (process.cache.tokens[len(conversation._last_prompt)] == opening) == (prior > 0)
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
+async def test_a_call_begins_when_only_a_refused_token_is_likelier(process, monkeypatch):
+    cache, specials = process.cache, process.worker.model.specials
+
+    def logits(_):
+        favoured = cache._logits.copy()
+        favoured[[specials["<think>"], specials["<tool_call>"]]] += [100, 50]
+        return favoured
+
+    monkeypatch.setattr(type(cache), "logits", property(logits))
+    conversation = await process.engine().open(HEAD)
+    reply = (await reply_to(conversation, "Go", tools=TOOLS[:1], max_tokens=40)).reply
+    assert (reply.text, [call.name for call in reply.calls]) == ("", ["get"])
 
 
 @pytest.mark.parametrize("model", ["hybrid", "transformer", "minicpm5"])
@@ -141,7 +157,7 @@ async def test_outside_text_never_becomes_a_special_token(process):
         described = tool("t", {"properties": {text: {"description": text, "enum": [text]}}}, text)
         call = Call("kit", "t", "t", {"text": text, "list": [text]})
         messages = [
-            System(text, (described,)),
+            System(text, (described,), rehearsal=(User(text), Reply(text))),
             User(text, text, (described,), (text,)),
             Reply(text, (call,)),
             Result(call, True, text, definitions=(described,)),
@@ -227,10 +243,24 @@ async def test_a_reply_that_keeps_repeating_itself_is_stopped(process, monkeypat
 
 
 @pytest.mark.parametrize("model", ["hybrid"])
+async def test_calls_that_share_a_long_passage_are_no_runaway(process, monkeypatch):
+    engine = process.engine(format="hermes")
+    letter = " ".join(f"Point {number} stands." for number in range(10))
+    made = [("mail", {"body": letter, "to": name}) for name in "ABCDEF"]
+    steer(process, monkeypatch, "".join(engine.syntax.write_all(made)))
+    mail = tool("mail", {"properties": {"body": {"type": "string"}, "to": {"type": "string"}}})
+    conversation = await engine.open(HEAD)
+    generation = await reply_to(conversation, "Go", tools=(mail,), max_calls=32, max_tokens=1500)
+    assert [(call.name, call.arguments) for call in generation.reply.calls] == made
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
 async def test_a_model_that_reaches_for_a_call_with_no_tool_speaks_of_itself(process, monkeypatch):
     conversation = await process.engine().open(HEAD)
     steer(process, monkeypatch, "<tool_call> cannot.")
-    assert (await reply_to(conversation, "Book a flight")).reply.text == "I cannot."
+    assert (
+        await reply_to(conversation, "Book a flight", steering=SmallModelSteering())
+    ).reply.text == "I cannot."
 
 
 @pytest.mark.parametrize("model", ["hybrid"])
@@ -238,4 +268,12 @@ async def test_a_model_that_reaches_for_a_call_with_no_tool_speaks_of_itself(pro
 async def test_prose_ends_where_it_would_close_a_tag_of_the_prompt(process, monkeypatch, text, kept):
     conversation = await process.engine().open(HEAD)
     steer(process, monkeypatch, text)
-    assert (await reply_to(conversation, "Go", max_tokens=50)).reply.text == kept
+    generation = await reply_to(conversation, "Go", max_tokens=50, steering=SmallModelSteering())
+    assert generation.reply.text == kept
+
+
+@pytest.mark.parametrize("model", ["hybrid"])
+async def test_with_no_steering_prose_is_left_as_it_is(process, monkeypatch):
+    conversation = await process.engine().open(HEAD)
+    steer(process, monkeypatch, "Noon\n</response>")
+    assert (await reply_to(conversation, "Go", max_tokens=50)).reply.text == "Noon\n</response>"
