@@ -10,9 +10,9 @@ from pegboard.core.messages import Call, Reply, Result, User, call_to
 
 LEAD_IN_CHARS = 300  # after more prose than this, a call only illustrates it
 _ASKS_TO_SEE = re.compile(
-    r"\b(?:examples?|samples?|syntax|snippet|looks? like|without (?:actually )?(?:running|calling|making)"
-    r"|how (?:\w+ ){1,3}(?:call|invoke|use)"
-    r"|(?:show|write|print|give|what)\b[^.?!]*\b(?:json|call|payload|code))\b",
+    r"(?<![@./-])\b(?:examples?|syntax|snippet|without (?:actually )?(?:running|calling|making)"
+    r"|how (?:\w+ ){1,3}(?:call|invoke|use)|write\b[^.?!]*\bcode"
+    r"|(?:show|write|print|give|what)\b[^.?!]*\b(?:json|call|payload))\b(?![./-]?\w)",  # not example.com
     re.IGNORECASE,
 )
 _NAME = re.compile(r'"(?:name|tool|tool_name|function)"\s*:\s*"([^"]+)"|^([\w.-]+)\(')
@@ -62,6 +62,9 @@ class StrayCalls:
             start = found.start()
             if text[at:start].strip() if calls else start > LEAD_IN_CHARS:
                 break
+            if not calls and not found.partial and self._is_within_code(start):
+                at = self._looked_at = start + 1
+                continue
             if not calls:
                 self._show(len(text[:start].rstrip()))
             if found.partial:
@@ -93,6 +96,10 @@ class StrayCalls:
         if end > self._shown:
             delta, self._shown = self._text[self._shown : end], end
             self._emit(Text(delta))
+
+    def _is_within_code(self, start: int) -> bool:
+        """A block that began with something else is a program, which may define that name itself."""
+        return self._text.count("```", 0, start) % 2 == 1
 
     def _is_quoted(self, call: str) -> bool:
         """A call that stands in a file or a result is that file's, and not the model's."""

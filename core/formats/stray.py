@@ -42,19 +42,17 @@ def read_stray(text: str, at: int, schemas: Mapping[str, Schema]) -> tuple[list[
     """
     try:
         if text[at] in "[{":
-            value, end = json.JSONDecoder(parse_constant=_refuse).raw_decode(text, at)
+            value, end = json.JSONDecoder().raw_decode(text, at)
             calls = _calls_of(value)
         else:
             calls, end = _read_code(text, at, schemas)
+        calls = list(map(_dispatched, calls))
+        json.dumps(calls, allow_nan=False, ensure_ascii=False).encode()  # Python reads more than JSON holds
     except RecursionError:
         raise ValueError("it is nested too deeply") from None
     closers = _CLOSERS.match(text, end)
     assert closers
-    return list(map(_dispatched, calls)), closers.end()
-
-
-def _refuse(constant: str) -> None:
-    raise ValueError(f"{constant} is not JSON")
+    return calls, closers.end()
 
 
 def _calls_of(value: Any) -> list[Parsed]:

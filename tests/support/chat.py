@@ -4,8 +4,6 @@ import json
 import sys
 from contextlib import asynccontextmanager
 
-import msgspec
-
 from pegboard.core.assistant import Assistant
 from pegboard.core.config import Config
 from pegboard.core.events import Error
@@ -111,7 +109,7 @@ async def chatting(
 ):
     """Gives an Assistant and its events."""
     config = Config.load(plugins=(folder,), yes=yes, offline=offline)
-    config = msgspec.structs.replace(config, settings=msgspec.structs.replace(config.settings, **settings))
+    config = config.with_settings(**{"self_test": False} | settings)
     events = Events()
     async with Assistant(config, events.append, approver) as assistant:
         await assistant.start(resume, live=live)

@@ -76,6 +76,7 @@ class MockServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.routes = {"/v1/models": {"data": [{"id": "big", "owned_by": "vllm", "max_model_len": 8192}]}}
         self.replies = []
+        self.otherwise = lambda prompt: says("Done.")
         self.requests = []  # path, headers and body
         self.hanging, self.hung_up = threading.Event(), threading.Event()
 
@@ -90,7 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
         mock.requests.append((self.path, self.headers, json.loads(sent or "null")))
         path = httpx.URL(self.path).path
         if path.endswith("/chat/completions"):
-            reply = mock.replies.pop(0) if mock.replies else says("Done.")
+            reply = mock.replies.pop(0) if mock.replies else mock.otherwise(mock.prompts[-1])
         else:
             reply = mock.routes.get(path, (404, "Not found"))
         if isinstance(reply, list):

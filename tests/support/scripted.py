@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pegboard.core.engine import local, protocol, starting
 from pegboard.core.formats.frame import Vocabulary
-from pegboard.core.models.choice import ChatModel
+from pegboard.core.models.choice import ChatModel, tuned
 from pegboard.core.models.registry import Profile
 
 CHATML = (
@@ -18,10 +18,20 @@ CHATML = (
     "<|im_start|>assistant{{ '\\n' }}"
 )
 HANG = object()
+KINDS = {
+    "native": {"mode": "native"},
+    "assisted": {"mode": "native", "assist": True, "prompt": "brief"},
+    "guided": {"mode": "guided", "prompt": "brief"},
+}
 
 
-def call(name, **arguments):
-    return f"<tool_call>{json.dumps([{'name': name, 'arguments': arguments}])}</tool_call>"
+def call(name, /, **arguments):
+    return calls((name, arguments))
+
+
+def calls(*made):
+    listed = [{"name": name, "arguments": arguments} for name, arguments in made]
+    return f"<tool_call>{json.dumps(listed)}</tool_call>"
 
 
 class ScriptedProcess:
@@ -29,13 +39,14 @@ class ScriptedProcess:
 
     pid = None
 
-    def __init__(self):
+    def __init__(self, template=CHATML):
         self.replies = []
         self.otherwise = "Done."
         self.prompts = []
         self.jobs = []
         self.reads = []
         self.hanging = asyncio.Event()
+        self._template = template
         self._pieces = []
         self._ids = {}
         self._cache = []
@@ -46,7 +57,7 @@ class ScriptedProcess:
         return self
 
     async def start(self):
-        return protocol.Loaded(Vocabulary(CHATML, {}), self._context, "scripted")
+        return protocol.Loaded(Vocabulary(self._template, {}), self._context, "scripted")
 
     async def aclose(self):
         pass
@@ -93,12 +104,13 @@ class ScriptedProcess:
                 on_update(protocol.Written([token], self._pieces[token].encode()))
 
 
-def script_the_model(monkeypatch, mode="native", **profile):
+def script_the_model(monkeypatch, kind="native", **profile):
     """Every Assistant of this test talks to the returned process."""
     process = ScriptedProcess()
+    entry = Profile(**{"format": "smollm2"} | KINDS[kind] | profile)
 
     async def chat_model(config, emit):
-        return ChatModel("scripted", Path("scripted"), Profile(mode=mode, **{"format": "smollm2"} | profile))
+        return ChatModel("scripted", Path("scripted"), tuned("scripted", entry, config.settings))
 
     monkeypatch.setattr(starting, "chat_model", chat_model)
     monkeypatch.setattr(local, "EngineProcess", process.load)

@@ -3,9 +3,15 @@
 import asyncio
 
 from pegboard.core.messages import User
+from pegboard.tui.app import PegboardApp
 
 HOSTILE = "see [/var/log] and [k=1, then [/ \x1b[31m"
 HOSTILE_SHOWN = "see [/var/log] and [k=1, then [/ \\x1b[31m"
+
+
+def untested_app(config, **options):
+    """The model is spared its self-test."""
+    return PegboardApp(config.with_settings(self_test=False), **options)
 
 
 def drawn(app, widget=None):
