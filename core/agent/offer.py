@@ -7,6 +7,7 @@ from pegboard.core.agent.choices import Choices
 from pegboard.core.agent.definer import Definer
 from pegboard.core.agent.definitions import definition_of, opener_of
 from pegboard.core.agent.prompts import head_for
+from pegboard.core.agent.recall import speaks_of_other_chats
 from pegboard.core.agent.steps import Request, Setup
 from pegboard.core.catalogue.tree import branches
 from pegboard.core.events import OfferedTool
@@ -71,8 +72,8 @@ class Offers:
     async def define(
         self, tools: Sequence[Tool], request: str, *, worked: bool, forced: bool
     ) -> list[Definition]:
-        """With `recall` too, where the model has a choice and turns have left its context."""
-        recall = [RECALL] if self._chat.moved and not forced else []
+        """With `recall` too, where the model has a choice and may need what is not in its context."""
+        recall = [RECALL] if not forced and (self._chat.moved or speaks_of_other_chats(request)) else []
         return await self.definer.define([*tools, *recall], request, self._setup.budget, worked=worked)
 
     def within_reach(self, definitions: Sequence[Definition]) -> tuple[Definition, ...]:

@@ -1,6 +1,7 @@
 """Bringing back what left the context: by itself when a request is about it, or through `recall`."""
 
 import asyncio
+import re
 from bisect import bisect_right
 from collections.abc import Sequence
 from datetime import date
@@ -22,6 +23,16 @@ EMBEDDED_MESSAGES = 1000
 PASSAGE_CHARS = 320
 _UNRELATED = ("The ferry leaves from the north quay.", "Basalt cools into columns.", "She tuned the cello.")
 _SPEAKERS = {"user": "the user said", "assistant": "you said", "tool": "a tool gave"}
+_OTHER_CHATS = re.compile(
+    r"\b(?:(?:earlier|previous|past|old|older|last|other|another|yesterday's) (?:chat|conversation)s?"
+    r"|(?:we|I|you) (?:talked?|spoke|discuss(?:ed)?|sa(?:y|id)|t(?:ell|old)|mention(?:ed)?)\b.*"
+    r"\b(?:yesterday|last (?:time|week|month)|the other day))\b",
+    re.IGNORECASE,
+)
+
+
+def speaks_of_other_chats(request: str) -> bool:
+    return bool(_OTHER_CHATS.search(request[:1000]))
 
 
 class Recollection(Struct, frozen=True):

@@ -18,9 +18,4 @@ NEXT_PAGE = _phrases(
     r"(?:more|rest|next (?:page|part|bit)|continue|go on|keep (?:going|reading)|read on)"
     r"(?: of it| reading)?(?:\W+please)?\W*$"
 )
-OTHER_CHATS = _phrases(
-    r"\b(?:(?:earlier|previous|past|old|older|last|other|another|yesterday's) (?:chat|conversation)s?"
-    r"|(?:we|I|you) (?:talked?|spoke|discuss(?:ed)?|sa(?:y|id)|t(?:ell|old)|mention(?:ed)?)\b.*"
-    r"\b(?:yesterday|last (?:time|week|month)|the other day))\b"
-)
 SEVERAL = _phrases(r"[,;&\n]|[.?!] |\b(?:and|or|also|then|both|each|vs|versus)\b")

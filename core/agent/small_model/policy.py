@@ -10,6 +10,7 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import MAX_REFERENCES, without
 from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.offer import UNRANKED_PRIOR, Offers
+from pegboard.core.agent.recall import speaks_of_other_chats
 from pegboard.core.agent.small_model import cues
 from pegboard.core.agent.small_model.chain import Chain
 from pegboard.core.agent.small_model.grounding import for_filling
@@ -124,7 +125,9 @@ class AssistedPolicy:
 
     def review(self, turn: Turn, step: Step, calls: Sequence[Reviewed]) -> Review:
         most = step.expectation.max_calls
-        return review(calls[:most], step, turn.request, self._resumed, self._chat, self._toolbox)
+        fault = f"A reply may make {most} call{'s' * (most > 1)} here, so this one was not run."
+        calls = [*calls[:most], *(replace(each, fault=fault) for each in calls[most:])]
+        return review(calls, step, turn.request, self._resumed, self._chat, self._toolbox)
 
     async def _offer(
         self, hits: Sequence[Hit], request: str, verdict: Verdict, *, forced: bool = False
@@ -161,7 +164,7 @@ class AssistedPolicy:
         results = [message for message in self._chat.conversation.messages if isinstance(message, Result)]
         if results and results[-1].continues_at and cues.NEXT_PAGE.match(request.text):
             return made_call(READ_MORE, start=results[-1].continues_at)
-        if cues.OTHER_CHATS.search(request.text[:1000]):
+        if speaks_of_other_chats(request.text):
             return made_call(RECALL, query=request.text[:1000], earlier_chats=True)
         # A native model follows up on its own last call unaided.
         is_lost = self._is_guided or not self._chat.last_calls

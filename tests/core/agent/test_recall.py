@@ -38,21 +38,21 @@ async def test_a_long_chat_never_overflows_and_an_early_fact_comes_back(folder, 
     assert 5 < len(events.of(Compacted)) < 60
 
 
-async def test_compaction_waits_for_idle_time_and_keeps_a_digest(folder, native):
+async def test_compaction_waits_for_idle_time_and_keeps_a_digest(folder, assisted):
     async with chatting(folder, context_size=1024) as (assistant, events):
-        native.replies = [call("weather", city="Oslo"), "Rain. " * 120, "Well. " * 180]
+        assisted.replies = [call("weather", city="Oslo"), "Rain. " * 120, "Well. " * 180]
         await assistant.ask("what's the weather in Oslo?")
         await assistant.ask("hello")
         assert not events.of(Compacted)
         await eventually(lambda: events.of(Compacted))
-        await eventually(lambda: "Earlier turns" in native.reads[-1])
+        await eventually(lambda: "Earlier turns" in assisted.reads[-1])
         await assistant.ask("thanks")
         assert len(assistant.messages) == 8
     (compacted,) = events.of(Compacted)
     assert compacted.after < compacted.before
-    assert "weather in Oslo" in native.prompts[-1]
-    assert "Get the current weather" not in native.prompts[-1]
-    assert any("Earlier turns" in read and native.prompts[-1].startswith(read) for read in native.reads)
+    assert "weather in Oslo" in assisted.prompts[-1]
+    assert "Get the current weather" not in assisted.prompts[-1]
+    assert any("Earlier turns" in read and assisted.prompts[-1].startswith(read) for read in assisted.reads)
 
 
 async def test_a_native_model_can_recall_a_moved_result(folder, native):
@@ -66,11 +66,22 @@ async def test_a_native_model_can_recall_a_moved_result(folder, native):
     assert "4 degrees and raining" in events.of(ToolResult)[-1].content
 
 
-async def test_other_chats_are_searched_only_when_asked(folder, model):
+async def test_other_chats_are_searched_only_when_asked(folder, small):
     async with chatting(folder) as (assistant, _):
         await assistant.ask(FACT)
         await assistant.new_chat()
         await assistant.ask("What is my sister's cat called?")
-        assert "Pumpernickel" not in model.prompts[-1]
+        assert "Pumpernickel" not in small.prompts[-1]
         await assistant.ask("In an earlier chat I told you what my sister's cat is called.")
-        assert "Pumpernickel" in model.prompts[-1]
+        assert "Pumpernickel" in small.prompts[-1]
+
+
+async def test_a_capable_model_is_offered_other_chats_when_the_user_speaks_of_them(folder, native):
+    async with chatting(folder) as (assistant, _):
+        await assistant.ask(FACT)
+        await assistant.new_chat()
+        await assistant.ask("What is my sister's cat called?")
+        assert "earlier_chats" not in native.prompts[-1]
+        native.replies = [call("recall", query="sister's cat", earlier_chats=True)]
+        await assistant.ask("In an earlier chat I told you what my sister's cat is called.")
+    assert "Pumpernickel" in native.prompts[-1]

@@ -1,7 +1,6 @@
 import pytest
 
-from pegboard.core.agent.small_model.copying import GIVEN_NATS, SHOWN_NATS, CopyPrior
-from pegboard.core.formats.definitions import example_words
+from pegboard.core.agent.small_model.copying import GIVEN_NATS, SHOWN_NATS, CopyPrior, example_words
 from pegboard.core.messages import Definition
 from pegboard.core.tools import Example
 
