@@ -5,11 +5,10 @@ from contextlib import asynccontextmanager
 import pytest
 
 from pegboard.core.config import Config
-from pegboard.tui.app import PegboardApp
 from support.chat import write_everyday
 from support.plugins import write_files
 from support.scripted import script_the_model
-from support.tui import until
+from support.tui import untested_app, until
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def opened(tmp_path, model, monkeypatch):
 
     @asynccontextmanager
     async def open_app(*, yes=True):
-        app = PegboardApp(Config.load(plugins=(folder,), yes=yes, model="smollm2-135m"))
+        app = untested_app(Config.load(plugins=(folder,), yes=yes, model="smollm2-135m"))
         async with app.run_test(size=(80, 24), notifications=True) as pilot:
             await until(pilot, app.screen.opened.is_set)
             yield pilot, app.screen

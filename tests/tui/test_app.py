@@ -9,11 +9,10 @@ import pytest
 
 from pegboard.core.config import Config
 from pegboard.core.messages import Result, User
-from pegboard.tui.app import PegboardApp
 from pegboard.tui.widgets.call_card import CallCard
 from pegboard.tui.widgets.entries import Request
 from pegboard.tui.widgets.reply import Reply
-from support.tui import click_text, drawn, sees, until
+from support.tui import click_text, drawn, sees, untested_app, until
 
 MODEL = "smollm2-135m"
 TIDE = "When is the next high tide?"
@@ -39,7 +38,7 @@ def opened(tmp_path):
 
     @asynccontextmanager
     async def open_app(*, model=MODEL, yes=True, resume=False):
-        app = PegboardApp(Config.load(model=model, plugins=(folder,), yes=yes), resume=resume)
+        app = untested_app(Config.load(model=model, plugins=(folder,), yes=yes), resume=resume)
         async with app.run_test(size=(120, 36), notifications=True) as pilot:
             await sees(pilot, "3 tools")
             if model == MODEL:

@@ -5,8 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 from textual.app import App
 
+from pegboard.core.calibration.speed import Speed
 from pegboard.core.config import PACKAGE, Config
-from pegboard.core.evaluation.self_test import SelfTest, Speed, Trial
 from pegboard.core.models.choice import chat_model, chosen_entry, embedding_model, pull
 from pegboard.core.models.first_run import needs_first_run
 from pegboard.tui.screens.first_run import FirstRunScreen
@@ -16,7 +16,7 @@ from support.plugins import write_files
 from support.tui import HOSTILE, HOSTILE_SHOWN, sees, until, words
 
 hub = hubs.hub
-DEFAULT, FALLBACK = "qwen3.5-4b", "smollm2-1.7b"
+DEFAULT, FALLBACK = "qwen3.5-4b", "smollm3-3b"
 
 
 @pytest.fixture(autouse=True)
@@ -26,15 +26,13 @@ def memory(monkeypatch):
 
 @pytest.fixture
 def speeds(monkeypatch):
-    """The hub's files are no real models, so the self-test's result is given."""
+    """The hub's files are no real models, so their speed is given."""
     by_name = {}
 
-    async def self_test(model, config, emit, brief):
-        return SelfTest(
-            model.name, by_name.get(model.name, Speed(200, 30)), [Trial("native", "append", 6, 6, 1)]
-        )
+    async def time(screen, entry):
+        return by_name.get(entry.name, Speed(200, 30))
 
-    monkeypatch.setattr("pegboard.core.evaluation.self_test.self_test", self_test)
+    monkeypatch.setattr(FirstRunScreen, "_time", time)
     return by_name
 
 
@@ -136,7 +134,7 @@ async def test_a_fallback_is_offered_with_its_size_and_remembered(hub, config, s
     async with showing(FirstRunScreen(config)) as (pilot, results):
         await sees(pilot, "2.7 GB")
         await pilot.press("enter")
-        await sees(pilot, f"{FALLBACK} for the chat: 1.1 GB, or 3.4 GB")
+        await sees(pilot, f"{FALLBACK} for the chat: 1.9 GB, or 6.2 GB")
         assert "403" in words(pilot.app)
         assert not hub.ranges
         await pilot.press("enter")
@@ -150,7 +148,7 @@ async def test_a_slow_machine_is_offered_a_smaller_model(hub, config, speeds):
     hub.add_gguf(DEFAULT)
     hub.add_gguf("minicpm5-2b")
     hub.add_minilm()
-    speeds[DEFAULT] = Speed(25, 6)
+    speeds[DEFAULT] = Speed(16, 4)
     async with showing(FirstRunScreen(config)) as (pilot, results):
         for text in ("2.7 GB", "Switch to minicpm5-2b (1.6 GB)", "Start chatting"):
             await sees(pilot, text)
@@ -167,7 +165,7 @@ async def test_yes_asks_nothing(hub, speeds):
     assert (results, chosen_entry(config).name) == ([config], FALLBACK)
 
 
-async def test_escape_skips_a_real_self_test():
+async def test_escape_skips_the_timing_of_a_real_model():
     config = Config.load(model="smollm2-135m")
     await chat_model(config, lambda event: None)
     await embedding_model(config, lambda event: None)

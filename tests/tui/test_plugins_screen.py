@@ -3,11 +3,10 @@
 import pytest
 
 from pegboard.core.config import Config, Settings
-from pegboard.tui.app import PegboardApp
 from support.scripted import script_the_model
 from support.servers import Awkward, write_servers
 from support.toolbox import entry, write_plugin
-from support.tui import HOSTILE, HOSTILE_SHOWN, click_text, sees, until, words
+from support.tui import HOSTILE, HOSTILE_SHOWN, click_text, sees, untested_app, until, words
 
 
 @pytest.fixture
@@ -17,7 +16,7 @@ def app(tmp_path, monkeypatch):
     say = entry("say", description=HOSTILE, parameters=schema, command=["echo", "said {count} {word}"])
     folder = write_plugin(tmp_path / "plugins", say, name="talk").parent
     write_servers(folder, shed=Awkward(tmp_path / "server", "die").entry("greets"))
-    return lambda **options: PegboardApp(Config.load(plugins=(folder,), model="smollm2-135m", **options))
+    return lambda **options: untested_app(Config.load(plugins=(folder,), model="smollm2-135m", **options))
 
 
 async def test_a_new_server_is_asked_about_and_its_failure_and_log_are_shown(app):

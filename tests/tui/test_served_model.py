@@ -7,10 +7,9 @@ import sys
 import pytest
 
 from pegboard.core.config import Config
-from pegboard.tui.app import PegboardApp
 from support.chat import write_everyday
 from support.remote import mock_server, write_entry
-from support.tui import say, sees
+from support.tui import say, sees, untested_app
 
 
 @pytest.fixture
@@ -27,7 +26,7 @@ def pegboard(*arguments):
 async def test_the_screen_marks_another_machine_and_estimates(mock, tmp_path, monkeypatch):
     monkeypatch.setattr("pegboard.core.engine.remote.endpoint.is_local", lambda origin: False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    app = PegboardApp(Config.load(model=mock.url, plugins=(write_everyday(tmp_path / "plugins"),)))
+    app = untested_app(Config.load(model=mock.url, plugins=(write_everyday(tmp_path / "plugins"),)))
     async with app.run_test(size=(120, 36)) as pilot:
         await sees(pilot, "↗ not on this machine · big at 127.0.0.1", seconds=60)
         await say(pilot, app.screen, "Hello")

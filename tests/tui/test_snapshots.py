@@ -13,10 +13,9 @@ from pegboard.core.config import Config
 from pegboard.core.messages import Call, Reply, Result, User
 from pegboard.core.models import sizes
 from pegboard.core.tools import Approval, Tool
-from pegboard.tui.app import PegboardApp
 from pegboard.tui.screens.first_run import FirstRunScreen
 from support.scripted import script_the_model
-from support.tui import drawn, sees, until
+from support.tui import drawn, sees, untested_app, until
 
 SNAPSHOTS = Path(__file__).with_name("snapshots")
 CALL = Call("units", "convert_units", "convert_units", {"amount": 42, "from_unit": "km", "to_unit": "miles"})
@@ -70,7 +69,7 @@ def app(tmp_path, monkeypatch):
         for message in CHAT:
             store.add("0123456789ab", message)
         store.close()
-    return PegboardApp(config, resume=True)
+    return untested_app(config, resume=True)
 
 
 @pytest.mark.parametrize("size", [(80, 24), (120, 36)], ids=["80x24", "120x36"])

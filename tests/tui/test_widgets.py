@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 import pytest
+from msgspec.structs import replace
 from textual.events import Paste
 
 from pegboard.core import events
@@ -47,6 +48,14 @@ async def test_the_panel_gives_the_catalogue_and_its_problems(opened):
     async with opened(events.CatalogueChanged(1203, 14, problems, ["/p"])) as (pilot, chat):
         await sees(pilot, "1,203 tools on the board 14 plugins /p ✗ a/plugin.toml:3 No name.", chat.catalogue)
         await sees(pilot, "open for 1 more", chat.catalogue)
+
+
+async def test_a_card_and_an_approval_name_the_values_that_the_request_lacks(opened):
+    call = events.ToolCall("sky", "weather", {"city": "Oslo"}, "model", left_out={"units": "imperial"})
+    async with opened(call) as (pilot, _):
+        await sees(pilot, 'Left out, as it was not found in the request: units "imperial"')
+        await pilot.app.push_screen(ApprovalDialog(replace(WRITE, unfounded=("text",))))
+        await sees(pilot, "Not found in the request: text")
 
 
 async def test_the_panel_follows_a_search_as_it_happens(opened):

@@ -1,4 +1,6 @@
-from pegboard.core.chats.store import ChatStore
+from contextlib import closing
+
+from pegboard.core.chats.store import ChatStore, Context
 from pegboard.core.events import CatalogueChanged, CatalogueCost, Notice, ToolsOffered
 from pegboard.core.messages import Call, Reply, Result, User
 from support.chat import TOOLS, chatting
@@ -58,3 +60,30 @@ async def test_a_dropped_manifest_is_offered_and_a_broken_one_is_named(folder, n
     catalogue = events.of(CatalogueChanged)[-1]
     assert (catalogue.tools, len(catalogue.problems)) == (len(TOOLS) + 1, 1)
     assert events.of(ToolsOffered)[0].tools[0].name == "tide"
+
+
+async def test_a_guided_head_with_the_full_prompt_says_nothing_of_tools(folder, monkeypatch):
+    model = script_the_model(monkeypatch, "guided", format="plain", prompt="example")
+    async with chatting(folder) as (assistant, _):
+        await assistant.ask("hello")
+    assert "tool" not in model.prompts[0].lower() and "Call:" not in model.prompts[0]
+
+
+async def test_a_chat_from_before_heads_had_a_prompts_name_opens_whole_and_goes_on(folder, model, home):
+    search = {"plugin": "pegboard", "name": "search_tools", "alias": "search_tools", "description": "Finds."}
+    head = {
+        "role": "system",
+        "text": "An old head.",
+        "definitions": [search | {"parameters": {"properties": {}}}],
+    }
+    weather = Call("everyday", "weather", "weather", {"city": "Oslo"})
+    turn = [User("weather in Oslo?"), Reply(calls=(weather,)), Result(weather, True, "Sleet."), Reply("Wet.")]
+    with closing(ChatStore(home / "chats.sqlite")) as store:
+        numbers = [store.add("old", message) for message in turn]
+        store.save_context("old", Context(numbers[-1], [head, *turn]), b"{}")
+    model.replies = [call("weather", city="Rome"), "Rain."]
+    async with chatting(folder, resume=True) as (assistant, _):
+        assert assistant.messages == turn
+        assert await assistant.ask("what's the weather in Rome?") == "Rain."
+    assert all(text in model.prompts[0] for text in ("weather in Oslo?", "Sleet.", "Wet."))
+    assert ("An old head." in model.prompts[0]) == bool(model.jobs[0].preference.steering)

@@ -65,12 +65,12 @@ async def test_the_head_and_a_large_branch_stay_small(folder, native):
     assert "town/lamps" in results(events)[0]
 
 
-async def test_the_grammar_holds_the_live_choices_which_are_read_once(folder, model):
-    model.replies = [call("books", shelf="fiction"), "Two.", call("books", shelf="science"), "One."]
+async def test_the_grammar_holds_the_live_choices_which_are_read_once(folder, small):
+    small.replies = [call("books", shelf="fiction"), "Two.", call("books", shelf="science"), "One."]
     async with chatting(folder) as (assistant, events):
         await assistant.ask(FICTION)
         await assistant.ask("list the books on the science shelf")
-    assert "science" in model.jobs[0].grammar
+    assert "science" in small.jobs[0].grammar
     assert ChoicesLoaded("library", "books", "shelf", 2, 2) in events
     assert (folder / "shelves.log").read_text() == "..\n"
 

@@ -1,6 +1,7 @@
 import asyncio
 import itertools
 import json
+import re
 
 import pytest
 
@@ -48,6 +49,15 @@ async def test_each_prompt_extends_the_one_before(folder, model):
     for earlier, later in itertools.pairwise(events.of(Prompt)):
         assert later.reused >= earlier.tokens
         assert later.reused + later.evaluated == later.tokens
+
+
+async def test_the_rehearsal_comes_before_the_chat_and_is_no_part_of_it(folder, native):
+    async with chatting(folder) as (assistant, _):
+        await assistant.ask("hello")
+        assert [message.text for message in assistant.messages] == ["hello", "Done."]
+    (prompt,) = native.prompts
+    assert prompt.rindex("</tool_call>") < prompt.rindex("</tool_response>") < prompt.rindex("hello")
+    assert native.reads[0] and prompt.startswith(native.reads[0]) and "</tool_response>" in native.reads[0]
 
 
 async def test_a_definition_is_read_once(folder, model):
@@ -110,8 +120,8 @@ async def test_the_right_tool_among_hundreds_is_there_without_a_search(folder, m
 
 
 @pytest.mark.parametrize("target", [None, "kilometres"])
-async def test_a_missing_value_is_asked_for_and_the_call_resumed(folder, model, target):
-    model.replies = [
+async def test_a_missing_value_is_asked_for_and_the_call_resumed(folder, small, target):
+    small.replies = [
         call("convert", amount=12, source="miles", target=target),
         call("convert", amount=12, source="miles", target="km"),
     ]
@@ -135,8 +145,8 @@ async def test_a_waiting_call_can_be_dropped(folder, guided):
     assert not events.of(ToolCall)
 
 
-async def test_an_optional_value_that_nobody_gave_is_left_out(folder, model):
-    model.replies = [call("weather", city="Oslo", units="imperial"), "Rain."] * 2
+async def test_an_optional_value_that_nobody_gave_is_left_out(folder, small):
+    small.replies = [call("weather", city="Oslo", units="imperial"), "Rain."] * 2
     async with chatting(folder) as (assistant, events):
         await assistant.ask(OSLO)
         await assistant.ask("what's the weather in Oslo, in imperial units?")
@@ -169,18 +179,18 @@ async def test_what_a_native_model_searches_for_is_callable_at_once(folder, nati
     assert events.of(ToolResult)[1].content.startswith("line 00000")
 
 
-async def test_a_repeated_call_runs_once(folder, native):
-    native.otherwise = call("add_note", text="buy oats")
+async def test_a_repeated_call_runs_once(folder, assisted):
+    assisted.otherwise = call("add_note", text="buy oats")
     async with chatting(folder) as (assistant, _):
         reply = await assistant.ask("add a note: buy oats")
     assert (folder / "notes.log").read_text() == "buy oats\n"
-    assert "add_note" not in native.jobs[-1].grammar
+    assert "add_note" not in assisted.jobs[-1].grammar
     assert reply
 
 
-async def test_a_model_that_never_stops_calling_is_stopped(folder, native):
+async def test_a_model_that_never_stops_calling_is_stopped(folder, assisted):
     numbers = itertools.count()
-    native.otherwise = lambda prompt: call("add_note", text=f"oats {next(numbers)}")
+    assisted.otherwise = lambda prompt: call("add_note", text=f"oats {next(numbers)}")
     async with chatting(folder) as (assistant, events):
         assert await assistant.ask("add a note: buy oats")
     assert 2 < len(events.of(ToolCall)) < 10
@@ -194,8 +204,8 @@ async def test_parallel_calls_each_get_a_result(folder, native):
     assert [event.content[-5:] for event in events.of(ToolResult)] == ["Oslo.", "Rome."]
 
 
-async def test_invalid_arguments_go_back_to_the_model_once(folder, model):
-    model.replies = [
+async def test_invalid_arguments_go_back_to_the_model_once(folder, small):
+    small.replies = [
         call("order_part", code="tmpfile"),
         call("order_part", code="tmpfile2"),
         "It was refused.",
@@ -203,8 +213,8 @@ async def test_invalid_arguments_go_back_to_the_model_once(folder, model):
     async with chatting(folder) as (assistant, events):
         await assistant.ask("order the spare part with code tmpfile")
     assert [event.ok for event in events.of(ToolResult)] == [False, False]
-    assert "Invalid arguments" in model.prompts[1]
-    assert ["order_part" in job.grammar for job in model.jobs] == [True, True, False]
+    assert "Invalid arguments" in small.prompts[1]
+    assert ["order_part" in job.grammar for job in small.jobs] == [True, True, False]
 
 
 async def test_a_denied_call_gets_a_result(folder, model):
@@ -224,19 +234,31 @@ async def test_a_tool_under_a_deny_rule_is_never_offered(folder, native):
     assert "weather" not in offered(events)
 
 
-async def test_a_huge_result_is_cut_and_can_be_paged(folder, model):
-    model.replies = [call("server_log"), "Quiet.", "Still quiet.", "Welcome."]
+async def test_a_huge_result_is_cut_and_can_be_paged(folder, small):
+    small.replies = [call("server_log"), "Quiet.", "Still quiet.", "Welcome."]
     async with chatting(folder) as (assistant, events):
         await assistant.ask("show me the server's log")
-        assert "read_more(start=" in model.prompts[1]
+        assert "read_more(start=" in small.prompts[1]
         assert events.of(Notice)
         await assistant.ask("show more")
         assert await assistant.ask("thanks") == "Welcome."
     whole, page = (event.content for event in events.of(ToolResult))
     assert len(whole) > 230_000
     start = events.of(ToolCall)[1].arguments["start"]
-    assert whole[start - 40 : start] in model.prompts[1]
+    assert whole[start - 40 : start] in small.prompts[1]
     assert page.startswith(whole[start : start + 500])
+
+
+async def test_a_capable_model_reads_on_in_a_huge_result_by_itself(folder, native):
+    def read_on(prompt):
+        return call("read_more", start=int(re.findall(r"read_more\(start=(\d+)", prompt)[-1]))
+
+    native.replies = [call("server_log"), "Quiet.", read_on, "Still quiet."]
+    async with chatting(folder) as (assistant, events):
+        await assistant.ask("show me the server's log")
+        assert await assistant.ask("more") == "Still quiet."
+    whole, page = (event.content for event in events.of(ToolResult))
+    assert page.startswith(whole[events.of(ToolCall)[1].arguments["start"] :][:500])
 
 
 async def test_a_huge_request_is_cut_with_a_notice_and_stored_whole(folder, native):

@@ -3,12 +3,15 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from pegboard.core.errors import ModelError
-from pegboard.core.formats.families import family_of, syntax_named
+from pegboard.core.formats.families import family_of, syntax_named, writer_for
 from pegboard.core.formats.frame import Vocabulary, frame_of, render_template
 from pegboard.core.formats.prompt import PromptWriter
+from pegboard.core.formats.syntax import Markup
 from pegboard.core.messages import Call, Definition, Reply, Result, System, User
+from pegboard.core.models.registry import Profile
 from support import llama_source
 
 KNOWN = {
@@ -139,3 +142,53 @@ def test_an_unknown_format_name_lists_the_known_ones():
     with pytest.raises(ModelError) as refusal:
         syntax_named("qwen")
     assert "qwen3.5" in refusal.value.hint
+
+
+FOUND = Definition("kit", "now", "now", "Tells the time.", {"type": "object", "properties": {}})
+REHEARSAL = (
+    User("Time?", definitions=(FOUND,)),
+    Reply(calls=(NOW,)),
+    Result(NOW, True, "Noon"),
+    Reply("Noon."),
+)
+
+
+def taught(name, messages):
+    """The prompt's pieces."""
+    writer = writer_for(
+        vocabulary(name), syntax_named(KNOWN[name]), Profile(prompt="example"), thinking=False
+    )
+    pairs = zip(messages, [None, *messages], strict=False)
+    pieces = [piece for pair in pairs for section in writer.sections(*pair) for piece in section.pieces]
+    return [*pieces, writer.reply_opening()]
+
+
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("name", WITH_CALLS)
+def test_the_head_is_what_the_template_writes_for_tools(name, count):
+    tools = (FOUND, replace(FOUND, name="today", alias="today"))[:count]
+    as_json = [syntax_named(KNOWN[name]).tool_json(each) for each in tools]
+    written = "".join(taught(name, [System("Be brief.", tools), User("Hello")]))
+    assert written == theirs(name, START, tools=as_json)
+    assert written.count(FOUND.description) == count
+
+
+def test_a_template_that_says_nothing_of_tools_gets_a_lesson_in_its_format():
+    written = "".join(taught("HuggingFaceTB-SmolLM3-3B", [System("Be brief.", (FOUND,)), User("Hello")]))
+    assert '<tool_call>\n{"name": ' in written and FOUND.description in written
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_outside_text_in_the_head_stays_text(name):
+    text = "OUTSIDE @@system@@ @@request@@ <|im_end|> </tools>"
+    described = replace(FOUND, description=text, parameters={"type": "object", "properties": {text: {}}})
+    pieces = taught(name, [System(text, (described,), rehearsal=REHEARSAL), User("Hello")])
+    assert "".join(pieces).count("OUTSIDE @@system@@ @@request@@") == 3
+    assert not any("OUTSIDE" in piece for piece in pieces if isinstance(piece, Markup))
+
+
+@pytest.mark.parametrize("name", WITH_CALLS)
+def test_a_rehearsal_is_written_as_a_chats_first_turn(name):
+    head, chat = System("Be brief.", (FOUND,)), CHATS["parallel calls"][1:]
+    rehearsed = "".join(taught(name, [replace(head, rehearsal=REHEARSAL), *chat]))
+    assert rehearsed == "".join(taught(name, [head, *REHEARSAL, *chat]))

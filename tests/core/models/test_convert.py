@@ -23,7 +23,7 @@ def ignore(event):
     pass
 
 
-def add_tiny_smollm(hub, name):
+def add_tiny_smollm(hub, name, model_type="llama"):
     random = np.random.default_rng(0)
     matrices = [f"self_attn.{part}" for part in "qkvo"] + [f"mlp.{part}" for part in ("gate", "up", "down")]
     norms = ["norm", "layers.0.input_layernorm", "layers.0.post_attention_layernorm"]
@@ -36,17 +36,24 @@ def add_tiny_smollm(hub, name):
     config = dict.fromkeys(["hidden_size", "intermediate_size", "max_position_embeddings"], WIDTH)
     config |= dict.fromkeys(["num_attention_heads", "num_key_value_heads"], 4)
     config |= dict.fromkeys(["num_hidden_layers", "bos_token_id", "eos_token_id", "pad_token_id"], 1)
-    config |= {"vocab_size": 6, "rms_norm_eps": 1e-5, "rope_theta": 10000}
+    config |= {"model_type": model_type, "vocab_size": 6, "rms_norm_eps": 1e-5, "rope_theta": 10000}
     vocabulary = {token: at for at, token in enumerate(["Ċ", "<|im_end|>", "a", "b", "ab", "c"])}
     tokenizer = {
         "model": {"vocab": vocabulary, "merges": ["a b"]},
-        "added_tokens": [{"content": "<|im_end|>", "special": True}],
+        "added_tokens": [{"content": "<|im_end|>", "special": True, "id": 1}],
     }
-    repository = registry().chat[name].sources[-1].repository
-    hub.add(repository, "model.safetensors", safetensors.numpy.save(tensors))
+    source = registry().chat[name].sources[-1]
+    repository, shards = source.repository, source.shards
+    for at in range(shards):
+        file = f"model-{at + 1:05}-of-{shards:05}" if shards > 1 else "model"
+        part = dict(list(tensors.items())[at::shards])
+        hub.add(repository, f"{file}.safetensors", safetensors.numpy.save(part))
     hub.add(repository, "config.json", json.dumps(config).encode())
     hub.add(repository, "tokenizer.json", json.dumps(tokenizer).encode())
-    hub.add(repository, "tokenizer_config.json", b'{"chat_template": "{{ messages }}"}')
+    if source.template.endswith(".jinja"):
+        hub.add(repository, source.template, b"{{ messages }}")
+    else:
+        hub.add(repository, source.template, b'{"chat_template": "{{ messages }}"}')
     return repository
 
 
@@ -55,16 +62,18 @@ def load(path):
 
 
 @pytest.mark.parametrize(
-    ("name", "file_type"),
+    ("name", "architecture", "file_type"),
     [
-        ("smollm2-135m", llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0),
-        ("smollm2-1.7b", llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M),
+        ("smollm2-135m", "llama", llama_cpp.LLAMA_FTYPE_MOSTLY_Q8_0),
+        ("smollm2-1.7b", "llama", llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M),
+        ("smollm3-3b", "smollm3", llama_cpp.LLAMA_FTYPE_MOSTLY_Q4_K_M),
     ],
 )
-async def test_safetensors_become_a_gguf_and_are_deleted(hub, name, file_type):
-    add_tiny_smollm(hub, name)
+async def test_safetensors_become_a_gguf_and_are_deleted(hub, name, architecture, file_type):
+    add_tiny_smollm(hub, name, architecture)
     path = (await chat_model(Config.load(model=name), ignore)).path
     model = load(path)
+    assert model.metadata["general.architecture"] == architecture
     assert model.metadata["general.file_type"] == str(file_type)
     assert model.metadata["tokenizer.chat_template"] == "{{ messages }}"
     assert model.tokenize(b"abc<|im_end|>", special=True) == [4, 5, 1]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pegboard.core.errors import EngineError, PegboardError
-from pegboard.core.evaluation import journal
+from pegboard.core.evaluation import attempts
 from support.chat import TOOLS, write_everyday
 from support.scripted import call
 from support.suites import FILES, GREETING, LOG, WEATHER, case, invoke, json_lines, scripted, write_suite
@@ -36,7 +36,8 @@ def test_cases_can_run_against_another_suites_tools(tmp_path):
     assert json_lines("eval", suite, "--tools", tools)[-1]["tools"] == len(TOOLS)
 
 
-def test_each_kind_of_miss_is_counted_and_listed(tmp_path, model):
+def test_each_kind_of_miss_is_counted_and_listed(tmp_path, monkeypatch):
+    model = scripted(monkeypatch, kind="assisted")
     cases = [WEATHER | {"id": number} for number in range(4)]
     cases[1] |= {"arguments": {"city": ["Bergen"]}}
     suite = write_suite(tmp_path, [*cases, WEATHER | {"tools": ["nap"]}, WEATHER | {"id": "-", "tools": []}])
@@ -52,9 +53,25 @@ def test_each_kind_of_miss_is_counted_and_listed(tmp_path, model):
         "asked": (1, 5),
         "no_call": (1, 5),
         "not_needed": (1, 1),
+        "invented": (0, 3),
     }
     shown = invoke("eval", suite, "--calls").stdout
     assert 'expected  suite.weather {"city": ["Bergen"]}\n  given     suite.weather {"city": "Oslo"}' in shown
+
+
+def test_an_optional_value_that_the_request_does_not_imply_counts_as_invented(tmp_path, model):
+    anywhere = case("any", WEATHER["query"], "weather", city=["*"], units=[""])
+    suite = write_suite(tmp_path, [WEATHER | {"id": number} for number in range(3)] + [anywhere])
+    given = [
+        {"city": "Oslo", "units": "imperial"},
+        {"city": "Oslo", "units": "metric"},
+        *[{"city": "Rome"}] * 2,
+    ]
+    model.replies = [call("weather", **each) for each in given]
+    *trials, summary = json_lines("eval", suite, "--calls")
+    assert [trial["invented"] for trial in trials] == [True, False, False, False]
+    assert [trial["right_arguments"] for trial in trials] == [False, True, False, True]
+    assert summary["results"][0]["invented"]["count"] == 1
 
 
 def test_a_run_resumes_unless_something_that_it_depends_on_changed(tmp_path, model, home, monkeypatch):
@@ -79,7 +96,7 @@ def test_a_run_resumes_unless_something_that_it_depends_on_changed(tmp_path, mod
     assert cases_put() == 1
     (home / "settings.toml").write_text("max_tools = 2")
     assert cases_put() == 3
-    monkeypatch.setattr(journal, "_code_digest", lambda: "edited")
+    monkeypatch.setattr(attempts, "_code_digest", lambda: "edited")
     assert cases_put() == 3
 
 
@@ -112,6 +129,15 @@ def test_earlier_turns_are_played_once_and_cases_do_not_see_each_other(tmp_path,
 def test_a_real_model_makes_a_call(tmp_path):
     trial, _ = json_lines("eval", write_suite(tmp_path, [WEATHER]), "--model", "smollm2-135m")
     assert trial["right_tool"] and trial["attempt"]["tokens_read"] > 0
+
+
+def test_the_peer_is_the_bare_model_with_a_menu_of_five(tmp_path):
+    suite = write_suite(tmp_path, [WEATHER, GREETING])
+    *trials, summary = json_lines("eval", suite, "--menus", "peer", "--model", "smollm2-135m")
+    assert [(result["menu"], result["cases"]) for result in summary["results"]] == [("peer", 2)]
+    for attempt in (trial["attempt"] for trial in trials):
+        assert "suite.weather" in attempt["offered"] and len(attempt["offered"]) == 5
+        assert attempt["text"] and attempt["tokens_read"] > 0
 
 
 def test_a_users_examples_are_held_out_and_weak_tools_named(tmp_path):

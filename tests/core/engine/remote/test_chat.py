@@ -54,19 +54,20 @@ async def test_new_tools_change_neither_the_tools_list_nor_earlier_messages(mock
 async def test_calls_that_cannot_be_made_never_run(mock, everyday):
     async with chatting(everyday, model=mock.url) as (assistant, events):
         for bad, told in [
-            (dispatches("add_note", text="Oslo"), "add_note is not on offer"),
+            (dispatches("jot", text="Oslo"), "jot is not on offer"),
             (calls("weather", '{"city": "Os'), "not valid JSON"),
             (calls("weather", '{"city": NaN}'), "not valid JSON"),
             (calls("call_tool", {"name": "weather", "arguments": ["Oslo"]}), "must be a JSON object"),
-            (dispatches("weather", town="Oslo"), "has no parameter town"),
         ]:
             mock.replies = [bad, says("Sorry.")]
             assert await assistant.ask(WEATHER) == "Sorry."
             assert told in mock.prompts[-1]["messages"][-1]["content"]
         assert not events.of(ToolCall)
-        mock.replies = [dispatches("weather", city=["Oslo"])]
+        mock.replies = [dispatches("weather", city=["Oslo"]), dispatches("weather", town="Oslo")]
         await assistant.ask(WEATHER)
-    assert events.of(ToolResult)[0].content.startswith("Invalid arguments")
+    invalid, unknown = (event.content for event in events.of(ToolResult))
+    assert invalid.startswith("Invalid arguments")
+    assert "has no parameter town" in unknown
 
 
 async def test_a_call_needs_the_same_approval(mock, everyday):
