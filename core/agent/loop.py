@@ -38,7 +38,7 @@ class Loop:
         chat, started = self.chat, time.perf_counter()
         plan = await self.planner.plan(request, guess)
         emit(ToolsOffered(plan.offered, plan.near_misses, time.perf_counter() - started))
-        for hit in plan.ranking.away[:1] if not plan.offered else ():
+        for hit in plan.ranking.away[:1] if plan.ranking.faint or not plan.offered else ():
             emit(Notice(f"{hit.tool.id} would fit, but it is {hit.away} just now."))
         if self.setup.layout == "head":
             await chat.show_in_head([*self.policy.head.definitions, *plan.definitions])

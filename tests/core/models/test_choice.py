@@ -11,7 +11,7 @@ from pegboard.core.events import Notice
 from pegboard.core.models.choice import chat_model, embedding_model, pull
 from pegboard.core.models.registry import Profile, registry
 
-DEFAULT, FALLBACK = "qwen3.5-4b", "smollm2-1.7b"
+DEFAULT, FALLBACK = "qwen3.5-4b", "smollm3-3b"
 
 
 async def choose(**options):
@@ -59,7 +59,7 @@ async def test_a_hub_that_refuses_everything_settles_nothing(hub):
 
 async def test_a_named_model_never_falls_back(hub):
     hub.add_gguf(FALLBACK)
-    await choose(model=" SmolLM2-1.7B")
+    await choose(model=" SmolLM3-3B")
     with pytest.raises(ModelError, match=r"qwen3.5-4b.*403"):
         await choose(model=DEFAULT)
 

@@ -100,9 +100,11 @@ def test_a_run_resumes_unless_something_that_it_depends_on_changed(tmp_path, mod
     assert cases_put() == 3
 
 
-def test_menus_differ_in_what_the_model_is_shown(tmp_path, model):
+@pytest.mark.parametrize("kind", ["native", "assisted"])
+def test_menus_differ_in_what_the_model_is_shown(tmp_path, monkeypatch, kind):
+    model = scripted(monkeypatch, kind=kind)
     json_lines("eval", write_suite(tmp_path, [WEATHER]), "--menus", "fit,top5,ours,ours_no_search")
-    assert [prompt.count('"parameters":{') for prompt in model.prompts] == [len(TOOLS), 5, 0, 0]
+    assert [prompt.count('"parameters":') for prompt in model.prompts] == [len(TOOLS), 5, 0, 0]
     assert ["search_tools" in prompt for prompt in model.prompts] == [False, False, True, False]
     assert all("weather in a city" in prompt for prompt in model.prompts)
 
