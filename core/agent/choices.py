@@ -12,6 +12,7 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.stems import stem, stems_of, words_of
 from pegboard.core.dates import Period, period_in
 from pegboard.core.events import ChoicesLoaded
+from pegboard.core.formats.definitions import dumps
 from pegboard.core.messages import Definition, Result
 from pegboard.core.runtime.feeds import MAX_VALUES, Fed, Value, needs
 from pegboard.core.runtime.toolbox import Toolbox
@@ -84,6 +85,10 @@ class Choices:
 
     async def fault(self, tool: Tool, arguments: Arguments) -> str | None:
         """A result or a choice that there is not. The values that a choice depends on are then settled."""
+        for name, value in self._fixed.items():  # only a grammar holds the model to these
+            is_taken = name in tool.parameters["properties"] and name not in tool.references
+            if is_taken and arguments.get(name) != value:
+                return f"{name} must be {dumps(value)} in this task."
         for name, result in self.results_for(tool, arguments).items():
             if result is None:
                 there = f"there are: {_listed(self._candidates(tool, every=True)) or 'none yet'}"

@@ -7,6 +7,7 @@ from pegboard.core.agent.steps import Request
 from pegboard.core.events import Emit, Event, Text
 from pegboard.core.formats.stray import opening_pattern, read_stray
 from pegboard.core.messages import Call, Reply, Result, User, call_to
+from pegboard.core.runtime.own_tools import READ_MORE
 
 LEAD_IN_CHARS = 300  # after more prose than this, a call only illustrates it
 _ASKS_TO_SEE = re.compile(
@@ -79,7 +80,8 @@ class StrayCalls:
                 if not final:
                     return calls, False
                 break
-            if parsed and not self._is_quoted(text[body:end]):
+            # A result that was cut spells out the call that reads on.
+            if parsed and (parsed[0][0] == READ_MORE.name or not self._is_quoted(text[body:end])):
                 calls += [(call_to(alias, arguments, self._tools), "") for alias, arguments in parsed]
                 at = end
             elif calls:

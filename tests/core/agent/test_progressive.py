@@ -170,6 +170,15 @@ async def test_a_sub_agent_works_in_its_own_context_and_asks_for_approval(folder
     assert only_appends([model.jobs[0], model.jobs[-1]])
 
 
+async def test_a_sub_agent_keeps_to_the_values_that_it_was_given(folder, either):
+    desk = tool("returns_desk", TOOLS[-1]["description"], "title", agent={"tools": ["stamp"]})
+    stamps = [f'stamp(title="{title}")' for title in ("Ulysses", "Emma")]
+    either.script([("returns_desk", {"title": "Emma"})], *stamps)
+    async with chatting(write_library(folder, [*TOOLS[:-1], desk]), model=either.name) as (assistant, events):
+        await assistant.ask(RETURN)
+    assert results(events)[:2] == ['Invalid arguments: title must be "Emma" in this task.', "Stamped Emma."]
+
+
 async def test_stopping_reaches_into_a_sub_agent(folder, model):
     model.replies = [call("returns_desk", intent="return Emma"), HANG]
     async with chatting(folder) as (assistant, events):

@@ -1,6 +1,7 @@
 """A call in another shape runs and is never shown. What only looks like one is shown and never runs."""
 
 import json
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -104,6 +105,17 @@ async def test_a_call_that_a_file_or_a_result_holds_is_only_quoted(folder, eithe
         either.script([("weather", {"city": ROME})], ROME)
         assert await assistant.ask(REQUEST) == ROME
     assert [event.arguments for event in events.of(ToolCall)] == [{"city": ROME}]
+
+
+async def test_the_call_that_a_cut_result_spells_out_runs(folder, native):
+    native.replies = [
+        "server_log()",
+        lambda prompt: re.findall(r"read_more\(start=\d+\)", prompt)[-1],
+        "Quiet.",
+    ]
+    async with chatting(folder) as (assistant, events):
+        assert await assistant.ask("show me the server's log") == "Quiet."
+    assert [event.name for event in events.of(ToolResult) if event.ok] == ["server_log", "read_more"]
 
 
 def followed(pieces, request=REQUEST):
