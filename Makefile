@@ -2,15 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 # llama.cpp's multimodal library is not used, and takes minutes to compile.
 export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
+# The tests start hundreds of processes, which would each compile the source.
+PYTEST := PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses=auto --maxprocesses=8
+TEST_MODELS := minilm smollm2-135m smollm2-360m
 
-.PHONY: run test lint docs install
+.PHONY: run quick test lint docs install servers test-models
 
 run: install
 	$(BIN)/pegboard $(ARGS)
 
-# The tests start hundreds of processes, which would each compile the source.
-test: lint .servers/.installed .servers/llama/bin/llama-server
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest $(ARGS)
+quick: lint
+	$(PYTEST) -m quick $(ARGS)
+
+test:
+	$(MAKE) --jobs=4 lint servers test-models
+	$(PYTEST) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -28,14 +34,22 @@ install: .venv/.installed
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-# The reference MCP servers that the tests run. They bring their own version of the SDK, so they live apart.
-.servers/.installed: tests/servers/requirements.txt tests/servers/packages.txt
+# Fetched beforehand, so that no test waits for another's download. The home is not the developer's own.
+test-models: install
+	for name in $(TEST_MODELS); do PEGBOARD_HOME=.venv/home $(BIN)/pegboard models pull $$name || exit; done
+
+servers: .servers/node_modules/.installed .servers/llama/.installed
+
+# The reference MCP servers in Python bring their own version of the SDK, so they live apart.
+.servers/.installed: tests/servers/requirements.txt
 	$(PYTHON) -m venv .servers
-	.servers/bin/pip install --quiet --requirement tests/servers/requirements.txt
-	npm install --prefix .servers --no-audit --no-fund --no-package-lock --no-save $$(cat tests/servers/packages.txt)
+	.servers/bin/pip install --quiet --requirement $<
 	touch $@
 
-# The real server that the remote engine is tested against.
-.servers/llama/bin/llama-server: | .servers/.installed
-	@command -v micromamba >/dev/null || { echo "The tests need micromamba, to install llama-server from conda-forge. Install it, or link your own llama-server at $@." >&2; exit 1; }
-	micromamba create --yes --quiet --prefix "$(CURDIR)/.servers/llama" --override-channels --channel conda-forge 'llama.cpp=9222=cpu*'
+.servers/node/.installed .servers/llama/.installed: .servers/%/.installed: tests/servers/%.txt | .servers/.installed
+	.servers/bin/python scripts/conda_install.py $< $(@D)
+	touch $@
+
+.servers/node_modules/.installed: tests/servers/packages.txt .servers/node/.installed
+	PATH="$(CURDIR)/.servers/node/bin:$$PATH" npm install --prefix .servers --no-audit --no-fund --no-package-lock --no-save $$(cat $<)
+	touch $@
