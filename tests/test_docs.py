@@ -35,6 +35,7 @@ def test_the_reference_is_what_the_code_gives():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.model
 def test_the_examples_of_a_page_run(page, models, home, tmp_path):
     follow(page, home, tmp_path)
 

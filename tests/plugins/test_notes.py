@@ -77,6 +77,7 @@ def test_notes_are_found_by_meaning_and_by_rare_words():
     assert said("quantum chromodynamics") == 'I found nothing on "quantum chromodynamics" in the notes.'
 
 
+@pytest.mark.embedder
 def test_words_serve_where_there_is_no_embedder(tmp_path, monkeypatch):
     monkeypatch.setenv("PEGBOARD_MODELS", str(tmp_path / "none"))
     assert sources("what do my notes say about brakes?") == ["car.txt"]

@@ -180,6 +180,7 @@ def on_stdio(folder):
     return ["-c", f"{main}; main()", "serve", "--stdio", "--plugins", str(folder)]
 
 
+@pytest.mark.embedder
 async def test_on_stdio(folder):
     write_plugin(folder, entry())
     started = StdioServerParameters(command=sys.executable, args=on_stdio(folder), env=dict(os.environ))
@@ -188,6 +189,7 @@ async def test_on_stdio(folder):
         assert await run(client, "p.t") == (True, "ran")
 
 
+@pytest.mark.embedder
 def test_ctrl_c_ends_it_while_its_input_is_open(folder):
     folder.mkdir()
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -16,6 +16,7 @@ def model(monkeypatch):
     return scripted(monkeypatch)
 
 
+@pytest.mark.embedder
 def test_retrieval_is_reported_by_subset_beside_plain_cosine(tmp_path):
     mislabelled = case("odd", "Is it raining in Lima?", "order_part") | {"subset": "odd"}
     suite = write_suite(tmp_path, [WEATHER, LOG, FILES, mislabelled, GREETING | {"subset": "talk"}])
@@ -28,6 +29,7 @@ def test_retrieval_is_reported_by_subset_beside_plain_cosine(tmp_path):
     assert "0.750" in invoke("eval", suite).stdout
 
 
+@pytest.mark.embedder
 def test_cases_can_run_against_another_suites_tools(tmp_path):
     suite = write_suite(tmp_path / "talk", [GREETING])
     tools = (suite / "tools.json").rename(tmp_path / "other.json")
@@ -114,6 +116,7 @@ def test_a_real_model_makes_a_call(tmp_path):
     assert trial["right_tool"] and trial["attempt"]["tokens_read"] > 0
 
 
+@pytest.mark.embedder
 def test_a_users_examples_are_held_out_and_weak_tools_named(tmp_path):
     vague = TOOLS[3] | {"name": "misc", "description": "Misc.", "examples": ["What is the weather in Rome?"]}
     folder = write_everyday(tmp_path / "plugins", [*TOOLS, vague])

@@ -56,6 +56,7 @@ async def test_a_signal_ends_a_tool_quietly_and_leaves_no_child(start, tmp_path,
     assert not any(map(is_running, children))
 
 
+@pytest.mark.embedder
 def test_ctrl_c_ends_a_search_that_waits_for_input_and_nohup_is_respected(start):
     process = start("search", "--jsonl", ignoring=signal.SIGHUP)
     for number in (signal.SIGHUP, signal.SIGINT):
