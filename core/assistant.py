@@ -7,7 +7,8 @@ from typing import Self
 from pegboard.core.agent.agent import Agent
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.planner import SYSTEM, Request, Style
+from pegboard.core.agent.steps import Request
+from pegboard.core.calibration.first_use import FirstUse
 from pegboard.core.catalogue.catalogue import Catalogue
 from pegboard.core.chats.store import NEW_CHAT, ChatStore
 from pegboard.core.config import Config
@@ -27,6 +28,7 @@ from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.runtime.upkeep import Upkeep
 from pegboard.core.text import one_line, well_formed
 from pegboard.core.tools import Approver, Arguments, Tool
+from pegboard.core.wiring import loop_for
 
 
 class Assistant:
@@ -53,6 +55,7 @@ class Assistant:
         self._runner = ToolRunner(config, self._catalogue, approver, emit)
         self._toolbox = Toolbox(config, self._catalogue.sources, self._runner)
         self.plugins = PluginManager(self._catalogue, self._runner)
+        self.first_use = FirstUse(emit)  # for Pegboard's own screens
         self._costs = CostCounter()
         self._chat: Chat | None = None
         self._engine: Engine | None = None
@@ -163,7 +166,12 @@ class Assistant:
     async def mark_wrong(self) -> None:
         """Count the last turn's call against its tool, for requests like that one."""
         replies = [message for message in self._last_turn() if isinstance(message, Reply)]
-        calls = [c for reply in replies for c in (*reply.calls, reply.awaiting) if c and c.plugin != PLUGIN]
+        calls = [
+            c
+            for reply in replies
+            for c in (*reply.calls, reply.awaiting)
+            if c and c.plugin not in (PLUGIN, "")
+        ]
         if not calls:
             self._emit(Notice("The last turn called no tool."))
         elif self._learn(calls[-1].id, "wrong"):
@@ -176,7 +184,7 @@ class Assistant:
         except PegboardError as error:
             self._emit(Notice(error.message, error.hint))
         if self._agent:
-            self._agent.planner.pinned = self.pinned
+            self._agent.loop.offers.pinned = self.pinned
 
     def draft(self, text: str) -> None:
         """Say what the user has typed so far, so that it can be read ahead. Returns at once."""
@@ -291,15 +299,15 @@ class Assistant:
     async def _load(self, model: Model | None = None) -> None:
         if not self._engine:
             model = model or await chosen_model(self._config, self._emit)
-            self._engine = await start_engine(model, self._config, self._emit)
+            started = await start_engine(model, self._config, self._emit)
+            self._engine = started.engine
+            self._engine = await self.first_use.engine_of(started, self._config)
         await self._started.wait()  # the head names the catalogue's branches
         assert self._chat
-        system = self._config.settings.system_prompt or SYSTEM
-        style = Style(self._engine.mode, self._engine.profile.layout, system=system)
-        agent = Agent(
-            self._chat, self._toolbox, style, self._emit, read_ahead=self._config.settings.read_ahead
-        )
-        agent.planner.pinned = self.pinned
+        settings = self._config.settings
+        loop = loop_for(self._chat, self._toolbox, self._engine.profile, system=settings.system_prompt)
+        loop.offers.pinned = self.pinned
+        agent = Agent(loop, self._emit, read_ahead=settings.read_ahead)
         await agent.open(self._engine)
         self._agent = agent
         self._count_catalogue()
