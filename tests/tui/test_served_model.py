@@ -24,6 +24,7 @@ def pegboard(*arguments):
     return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL)
 
 
+@pytest.mark.embedder
 async def test_the_screen_marks_another_machine_and_estimates(mock, tmp_path, monkeypatch):
     monkeypatch.setattr("pegboard.core.engine.remote.endpoint.is_local", lambda origin: False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -35,6 +36,7 @@ async def test_the_screen_marks_another_machine_and_estimates(mock, tmp_path, mo
             await sees(pilot, text)
 
 
+@pytest.mark.embedder
 def test_an_entry_can_be_listed_chosen_and_examined_but_not_measured(mock, home):
     assert pegboard("models", "use", write_entry(home, mock.url)).returncode == 0
     rows = [json.loads(line) for line in pegboard("models", "list", "--json").stdout.splitlines()]
