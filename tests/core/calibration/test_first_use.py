@@ -59,6 +59,7 @@ async def embedder(config):
     return (await embedding_model(config, lambda event: None)).onnx.parent
 
 
+@pytest.mark.embedder
 @pytest.mark.parametrize("kind", ["listed", "path"])
 async def test_a_local_model_is_tested_once_and_keeps_its_prompt(
     embedder, hub, start, tmp_path, monkeypatch, kind

@@ -16,6 +16,7 @@ def model(monkeypatch):
     return scripted(monkeypatch)
 
 
+@pytest.mark.embedder
 def test_retrieval_is_reported_by_subset_beside_plain_cosine(tmp_path):
     mislabelled = case("odd", "Is it raining in Lima?", "order_part") | {"subset": "odd"}
     suite = write_suite(tmp_path, [WEATHER, LOG, FILES, mislabelled, GREETING | {"subset": "talk"}])
@@ -28,6 +29,7 @@ def test_retrieval_is_reported_by_subset_beside_plain_cosine(tmp_path):
     assert "0.750" in invoke("eval", suite).stdout
 
 
+@pytest.mark.embedder
 def test_cases_can_run_against_another_suites_tools(tmp_path):
     suite = write_suite(tmp_path / "talk", [GREETING])
     tools = (suite / "tools.json").rename(tmp_path / "other.json")
@@ -142,6 +144,7 @@ def test_the_peer_is_the_bare_model_with_a_menu_of_five(tmp_path):
         assert attempt["text"] and attempt["tokens_read"] > 0
 
 
+@pytest.mark.embedder
 def test_a_users_examples_are_held_out_and_weak_tools_named(tmp_path):
     vague = TOOLS[3] | {"name": "misc", "description": "Misc.", "examples": ["What is the weather in Rome?"]}
     folder = write_everyday(tmp_path / "plugins", [*TOOLS, vague])
