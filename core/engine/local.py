@@ -274,14 +274,15 @@ class LocalConversation:
 
     async def _definition_ends(self, draft: User) -> list[int]:
         """Where the next guess at a draft's tools may part from this one."""
-        previous, writer = self.messages[-1], self._engine.writer
-        counts = range(1, len(draft.definitions) + 1)[-_MARKED_DEFINITIONS:]
-        shorter = [User("", "", draft.definitions[:count], draft.notes) for count in counts]
+        previous, writer, listed = self.messages[-1], self._engine.writer, draft.definitions
+        counts = range(1, len(listed) + 1)[-_MARKED_DEFINITIONS:]
+        # A list that ends there parts from one that goes on.
+        guesses = [User("", "", listed[:n] + more, draft.notes) for n in counts for more in ((), listed[:1])]
         texts = [
-            [p for section in writer.sections(each, previous) for p in section.pieces] for each in shorter
+            [p for section in writer.sections(each, previous) for p in section.pieces] for each in guesses
         ]
-        # The last tokens hold the line breaks, which depend on what follows.
-        return [len(tokens) - 2 for tokens in await self._engine.tokenize(texts)] if texts else []
+        tokens = await self._engine.tokenize(texts) if texts else []
+        return list(map(protocol.shared_length, tokens[::2], tokens[1::2]))
 
     def _preference(self, expectation: Expectation) -> protocol.Preference:
         syntax, steering = self._engine.syntax, expectation.steering
