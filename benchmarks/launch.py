@@ -94,6 +94,7 @@ def configure(home: Path, tools: list[dict[str, object]]) -> int:
         (folder / "tools.json").write_text(json.dumps(listed))
         entries[name] = {"command": sys.executable, "args": ["-S", str(STAND_IN), str(folder)]}
     (home / "plugins").mkdir(parents=True)
+    (home / "settings.toml").write_text("self_test = false")
     (home / "plugins/mcp.json").write_text(json.dumps({"mcpServers": entries}))
     env = os.environ | {"PEGBOARD_HOME": str(home)}
     subprocess.run([PEGBOARD, "search", "anything", "--yes"], env=env, check=True, capture_output=True)

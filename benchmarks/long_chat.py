@@ -87,7 +87,7 @@ async def visit(config: Config, chat: str) -> dict[str, float]:
 
 
 async def measure(rounds: int) -> dict[int, list[dict[str, float]]]:
-    config = Config.load(model="smollm2-135m")
+    config = Config.load(model="smollm2-135m").with_settings(self_test=False)
     chats = {size: write_chat(config, size) for size in SIZES}
     runs: dict[int, list[dict[str, float]]] = {size: [] for size in SIZES}
     for _ in range(rounds + 1):  # the first builds the index and the saved states, as use would have

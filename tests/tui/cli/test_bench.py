@@ -15,7 +15,7 @@ def test_every_layout_plays_the_same_chat(tmp_path, monkeypatch):
     assert list(summary["first_token_s"]) == LAYOUTS
     assert list(summary["ratios"]) == ["head/pasted", "head/typed", "typed/no_tools"]
     heads = [prompt.partition("<|im_end|>")[0] for prompt in model.prompts]
-    assert [head.count('"parameters":{') for head in heads] == [5] * 3 + [3] * 3 + [0] * 9
+    assert [head.count('"parameters":') for head in heads] == [5] * 3 + [3] * 3 + [0] * 9
     assert len(set(heads[:3])) == 3 and len(set(heads[3:6])) == 1
     assert not any(turn["tools"] for turn in turns[-3:])
 
