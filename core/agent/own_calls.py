@@ -20,7 +20,10 @@ from pegboard.core.runtime.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH
 from pegboard.core.runtime.runner import INVALID
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.schemas.validation import argument_fault
+from pegboard.core.text import one_line
 from pegboard.core.tools import Tool
+
+_REPEATED_CHARS = 400
 
 
 class OwnCalls:
@@ -52,7 +55,7 @@ class OwnCalls:
         query = call.arguments["query"]
         ranking = self._policy.searched(turn, await self._toolbox.rank(query))
         self._emit(ToolsAdded(shown(ranking.offered), "search", query))
-        return await self._found(call, ranking, f"{turn.request.text} {query}")
+        return await self._found(turn, call, ranking, query)
 
     async def _open(self, turn: Turn, call: Call) -> tuple[Result, Step]:
         toolbox, choices, purpose = self._toolbox, self._offers.choices, call.arguments["purpose"]
@@ -62,7 +65,7 @@ class OwnCalls:
         under = [[tool for tool in tools if is_under(tool, kind)] for kind in kinds]
         ranking = await toolbox.rank_each(f"{purpose}. {turn.request.text}", under)
         self._emit(ToolsAdded(shown(ranking.offered), "tree", purpose, kinds))
-        result, step = await self._found(call, ranking, f"{turn.request.text} {purpose}")
+        result, step = await self._found(turn, call, ranking, purpose)
         deeper = [branch for kind in kinds for branch in branches(tools, kind)]
         if not deeper or sum(map(len, under)) == len(ranking.offered):
             return result, step
@@ -74,17 +77,16 @@ class OwnCalls:
             replace(step, expectation=replace(step.expectation, tools=(*others, opener))),
         )
 
-    async def _found(self, call: Call, ranking: Ranking, request: str) -> tuple[Result, Step]:
-        offer = await self._policy.among(ranking, request)
-        names = ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)
-        content = (
-            f"Found: {names}."
-            if names
-            else f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
+    async def _found(self, turn: Turn, call: Call, ranking: Ranking, query: str) -> tuple[Result, Step]:
+        offer = await self._policy.among(ranking, f"{turn.request.text} {query}")
+        if not (names := ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)):
+            content = f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
+            return Result(call, True, content), offer.step
+        unread, request = (
+            self._offers.definer.unread(offer.definitions),
+            one_line(turn.request.text, _REPEATED_CHARS),
         )
-        return Result(
-            call, True, content, definitions=self._offers.definer.unread(offer.definitions)
-        ), offer.step
+        return Result(call, True, f"Found: {names}.", definitions=unread, request=request), offer.step
 
     async def _read_more(self, call: Call) -> Result:
         chat, start = self._chat, int(call.arguments["start"])

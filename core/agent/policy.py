@@ -85,7 +85,9 @@ class PlainPolicy:
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
     async def among(self, found: Ranking, request: str) -> Offer:
-        return await self._offer(found.offered, request, lean=self._setup.lean, worked=True)
+        return await self._offer(
+            found.offered, request, lean=self._setup.lean * bool(found.offered), worked=True
+        )
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
         return await self._offer([hit], turn.request.text)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.steps import Setup
 from pegboard.core.messages import Call, Definition, Reply, Result, System, User
+from pegboard.core.runtime.own_tools import SEARCH
 from pegboard.core.tools import Tool
 
 _BRIEF = (
@@ -12,14 +15,22 @@ _BRIEF = (
     "After a tool's result, tell the user what it says."
 )
 _ASSISTANT = "You are Pegboard, a capable assistant. Write in Markdown, as fully as the request deserves."
-_ON_TOOLS = (
-    "Tools that may fit a request are listed just before it, and stay available. "
-    "Call a tool to act or to look something up, and call several in turn when a task needs them. "
-    "Never make up a result, and never say that something was done unless a tool did it. "
-    "Work out arguments from the request, and leave out optional ones that it does not imply. "
-    "For knowledge, advice, writing, code and small talk, answer directly, without a tool."
+_WHEN_TO_CALL = (
+    "Answer questions, write or rewrite text and code, give advice and chat from your own knowledge, with no "
+    "function. Use a function only to take an action or to get live or private data. More functions are "
+    "listed in the conversation, in <tools> tags."
 )
-_ON_SEARCH = " If the request needs a tool and no listed one fits, call search_tools with a query in English."
+_WHEN_TO_SEARCH = (
+    " If none of them can do the action or get the data, never say that you cannot: call search_tools first."
+)
+_HOW_TO_CALL = (
+    " Call several in turn when a task needs them. Leave out optional arguments that the request does not "
+    "imply. Never make up a result."
+)
+_SEARCH_ABOUT = (
+    "Find a function that takes an action or gets live or private data, such as an app, a device or an "
+    "online service. Write the query in English."
+)
 _SAMPLE = Tool(
     "example",
     "library_hours",
@@ -41,7 +52,9 @@ def head_for(setup: Setup, own_tools: Sequence[Definition]) -> System:
         return System(text, prompt=setup.prompt)
     # A sub-agent's head is read while the user waits.
     rehearsal = _rehearsal() if setup.prompt == "example" and not setup.within else ()
-    return System(f"{text}\n\n{_ON_TOOLS}{_ON_SEARCH * bool(own)}", own, not own, setup.prompt, rehearsal)
+    own = tuple(replace(each, description=_SEARCH_ABOUT) if each.id == SEARCH.id else each for each in own)
+    advice = _WHEN_TO_CALL + _WHEN_TO_SEARCH * bool(own) + _HOW_TO_CALL
+    return System(f"{text}\n\n{advice}", own, not own, setup.prompt, rehearsal)
 
 
 def _rehearsal() -> tuple[User | Reply | Result, ...]:

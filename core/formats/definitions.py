@@ -23,12 +23,12 @@ def dumps(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def signature(definition: Definition, *, terse: bool = False) -> str:
+def signature(definition: Definition, *, terse: bool = False, defaults: bool = False) -> str:
     """A `terse` one is for a model that only fills in values, and keeps what says how to write them."""
     schema, description = definition.parameters, one_line(definition.description, DESCRIPTION_CHARS)
     if terse:
         description = _LATER_SENTENCES.sub("", description)
-    lines = [f"{definition.alias}({_fields(schema)}): {description}"]
+    lines = [f"{definition.alias}({_fields(schema, defaults=defaults)}): {description}"]
     for name, parameter in _shown(schema).items():
         if (note := parameter.get("description")) and not (terse and _is_evident(name, parameter)):
             lines.append(f"- {one_line(name, NOTE_CHARS)}: {one_line(note, NOTE_CHARS)}")
@@ -70,10 +70,11 @@ def _slim(schema: Schema) -> Schema:
     return slim
 
 
-def _fields(schema: Schema) -> str:
+def _fields(schema: Schema, *, defaults: bool = False) -> str:
     required = schema.get("required", ())
     return ", ".join(
         f"{one_line(name, NOTE_CHARS)}{'' if name in required else '?'}: {_type(inner)}"
+        + (f" = {one_line(dumps(inner['default']), NOTE_CHARS)}" if defaults and "default" in inner else "")
         for name, inner in _shown(schema).items()
     )
 

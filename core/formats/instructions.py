@@ -47,7 +47,10 @@ def _shared(pairs: list[tuple[str, str]]) -> list[str]:
 def _head(vocabulary: Vocabulary, tools: Sequence[Schema], thinking: bool) -> str:
     messages = [{"role": "system", "content": SYSTEM_TEXT}, {"role": "user", "content": _REQUEST}]
     try:
-        text = render_template(vocabulary, messages, tools=list(tools), enable_thinking=thinking)
+        # Some copies of SmolLM3's template know the list only as `xml_tools`.
+        text = render_template(
+            vocabulary, messages, tools=list(tools), xml_tools=list(tools), enable_thinking=thinking
+        )
     except Exception:  # a template is a program, and may raise anything
         return ""
     return text.rpartition(_REQUEST)[0]

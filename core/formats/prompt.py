@@ -26,6 +26,7 @@ class Section(Struct, frozen=True):
 
 class PromptWriter:
     terse = False
+    shows_defaults = False
     request_label = ""  # between definitions and the request that they are for
 
     def __init__(self, frame: Frame, syntax: Syntax, form: Form) -> None:
@@ -65,7 +66,9 @@ class PromptWriter:
     def definition(self, definition: Definition) -> list[str]:
         as_json = self._form == "json"
         text = (
-            dumps(self._syntax.tool_json(definition)) if as_json else signature(definition, terse=self.terse)
+            dumps(self._syntax.tool_json(definition))
+            if as_json
+            else signature(definition, terse=self.terse, defaults=self.shows_defaults)
         )
         pieces = [self.inert(text)]
         for example in definition.examples:
@@ -75,8 +78,15 @@ class PromptWriter:
         return pieces
 
     def listing(self, definitions: Sequence[Definition]) -> list[str]:
-        """The definitions that stand before a request."""
         return ["Tools:\n", *self._definitions(definitions), "\n\n"]
+
+    def tagged(self, definitions: Sequence[Definition]) -> list[str]:
+        """A listing as most templates write one."""
+        return ["<tools>\n", *self._definitions(definitions), "\n</tools>", "\n\n"]
+
+    def offering(self, definitions: Sequence[Definition]) -> list[str]:
+        """The definitions that stand before a request."""
+        return self.listing(definitions)
 
     def inert(self, text: str) -> str:
         return _OUR_TAGS.sub("< ", text)
@@ -112,7 +122,7 @@ class PromptWriter:
         lead: list[str] = [opening, *(self.inert(note) + "\n" for note in message.notes)]
         sections = [Section("chat", lead)]
         if message.definitions:
-            sections += [Section("tools", [*self.listing(message.definitions), self.request_label])]
+            sections += [Section("tools", [*self.offering(message.definitions), self.request_label])]
         attachment = message.attachment + "\n\n" if message.attachment else ""
         space = (
             " " if message.definitions and self.request_label else ""

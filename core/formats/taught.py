@@ -2,15 +2,21 @@
 
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from pegboard.core.formats.frame import Frame
 from pegboard.core.formats.instructions import SYSTEM_TEXT, Instructions
 from pegboard.core.formats.prompt import Form, PromptWriter, Section
 from pegboard.core.formats.syntax import Markup, Syntax
-from pegboard.core.messages import Definition, System
+from pegboard.core.messages import Definition, Message, Result, System
 from pegboard.core.tools import Schema
+
+_ONLY_IF_ASKED = "\nCall one only if the request asks for that action or data. Otherwise just answer."
 
 
 class TaughtWriter(PromptWriter):
+    shows_defaults = True
+
     def __init__(
         self,
         frame: Frame,
@@ -23,7 +29,21 @@ class TaughtWriter(PromptWriter):
         self._without_tools = instructions([])
 
     def listing(self, definitions: Sequence[Definition]) -> list[str]:
-        return ["<tools>\n", *self._definitions(definitions), "\n</tools>", "\n\n"]
+        return self.tagged(definitions)
+
+    def offering(self, definitions: Sequence[Definition]) -> list[str]:
+        return [*self.listing(definitions)[:-1], _ONLY_IF_ASKED, "\n\n"]
+
+    def _result(self, message: Result, previous: Message | None) -> list[Section]:
+        """After a search the tools stand as they do before a request. Inside a result they are not called."""
+        if not message.request or self._syntax.added_tools:
+            return super()._result(message, previous)
+        tools = self.offering(message.definitions) if message.definitions else []
+        return [
+            *super()._result(replace(message, definitions=()), previous),
+            Section("tools", ["\n", *tools]),
+            Section("chat", [self.inert(message.request)]),
+        ]
 
     def _head(self, head: System) -> list[Section]:
         if not (head.has_tools and self._without_tools):

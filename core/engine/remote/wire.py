@@ -22,7 +22,7 @@ from pegboard.core.tools import Schema
 Wire = dict[str, Any]
 _DISPATCHER = {
     "name": DISPATCH,
-    "description": 'Call one of the tools that are listed in the conversation under "Tools:".',
+    "description": "Call one of the tools that are listed in the conversation.",
     "parameters": {
         "type": "object",
         "properties": {
@@ -33,7 +33,7 @@ _DISPATCHER = {
     },
 }
 _LESSONS = {
-    True: f'\n\nMore tools are listed in the conversation, under "Tools:". Call them through {DISPATCH}.',
+    True: f"\n\nMore tools are listed in the conversation. Call them through {DISPATCH}.",
     False: "\n\nWhen you are given a tool, call it in JSON with values taken from the request. "
     "Write null for a value that was not given.",
 }
@@ -61,6 +61,10 @@ class WireWriter(PromptWriter):
         self.native = native
         self.terse = not native
         self.request_label = "Request:"
+        self.shows_defaults = self._is_tagged = profile.prompt != "brief"
+
+    def listing(self, definitions: Sequence[Definition]) -> list[str]:
+        return self.tagged(definitions) if self._is_tagged else super().listing(definitions)
 
     def inert(self, text: str) -> str:
         return _CONTROL.sub(r"\g<0> ", super().inert(well_formed(text)))
