@@ -1,11 +1,14 @@
 """A chat as model-neutral messages. They are stored as they stand, so fields are only ever added."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from msgspec import Struct
 
 from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Example, Schema
+
+Cue = Literal["", "possible", "likely"]
 
 
 class Definition(Struct, frozen=True, omit_defaults=True):
@@ -50,6 +53,8 @@ class User(_Message, frozen=True, tag="user"):
     attachment: str = ""
     definitions: tuple[Definition, ...] = ()  # read just before the text
     notes: tuple[str, ...] = ()  # for the model alone, such as the date
+    cue: Cue = ""  # how likely the model is told that the tools on offer are
+    also_offered: tuple[str, ...] = ()  # the aliases of those that it has read before
 
 
 class Reply(_Message, frozen=True, tag="assistant"):

@@ -49,31 +49,33 @@ class Choices:
     async def narrowed(
         self, tool: Tool, request: str, *, firm: bool, references: int = MAX_REFERENCES
     ) -> Tool:
-        """Unless it is `firm`, a list that leaves values out says that others will do too."""
+        """Unless it is `firm`, lists are only put in order, and one that is too long admits other values."""
         if not (tool.choices or tool.references or self._fixed):
             return tool
         schemas: dict[str, Schema] = dict(tool.parameters["properties"])
         required = list(tool.parameters.get("required", ()))
-        settled = self._fixed | (self._settled if firm else {})
+        settled = self._fixed | self._settled
         given = {name: [value] for name, value in settled.items() if name in schemas}
         given |= dict.fromkeys(tool.references, self._candidates(tool)[:references])
-        options, partial = await self._live(tool, stems_of(without(self._fixed, request)), given)
+        options, every = await self._live(tool, stems_of(without(self._fixed, request)), given)
         for name, values in (options | given).items():
+            rest = [each for each in every.get(name, ()) if each not in values and not firm]
+            is_cut = len(values) + len(rest) > MAX_OFFERED or (name in self._settled and not firm)
             if values:
-                schemas[name] = _limited(schemas[name], values, suggested=name in partial and not firm)
+                schemas[name] = _limited(schemas[name], [*values, *rest][:MAX_OFFERED], suggested=is_cut)
             elif name not in required:
                 del schemas[name]
         required += [name for name, values in given.items() if values and name not in required]
         return replace(tool, parameters=tool.parameters | {"properties": schemas, "required": required})
 
-    def widened(self, definition: Definition) -> Definition:
-        """For a grammar: any live choice, and any result, whatever was listed when the model read it."""
+    def widened(self, definition: Definition, *, is_stale: bool) -> Definition:
+        """For a grammar: any result, and any value for a live choice whose list may be out of date."""
         tool = self._toolbox.get(definition.id)
         if not (tool and (tool.choices or tool.references)):
             return definition
         original, schemas = simplify(tool.parameters)["properties"], dict(definition.parameters["properties"])
         for name in (schemas.keys() & original.keys()) - self._fixed.keys():
-            if name in tool.choices:
+            if name in tool.choices and is_stale:
                 schemas[name] = original[name]
             elif name in tool.references and (ids := self._candidates(tool, every=True)):
                 schemas[name] = {"enum": ids[:MAX_OFFERED]}
@@ -116,8 +118,8 @@ class Choices:
 
     async def _live(
         self, tool: Tool, said: set[str], given: dict[str, list[Value]]
-    ) -> tuple[dict[str, list[Value]], set[str]]:
-        """Each parameter's values, and the parameters that have more."""
+    ) -> tuple[dict[str, list[Value]], dict[str, tuple[Value, ...]]]:
+        """Each parameter's likeliest values, and all its values."""
         options, feds = dict(given), {}
         for name in _in_order(tool):
             if name not in given:
@@ -135,7 +137,7 @@ class Choices:
             self._loaded.append(
                 ChoicesLoaded(tool.plugin, tool.name, name, offered, len(fed.values), problem)
             )
-        return options, {name for name, fed in feds.items() if len(options.get(name, ())) < len(fed.values)}
+        return options, {name: fed.values for name, fed in feds.items()}
 
     async def _best(
         self, tool: Tool, name: str, values: Sequence[Value], said: set[str], options: dict[str, list[Value]]

@@ -73,7 +73,7 @@ async def _hold(chat: Chat, head: System, kept: list[Message]) -> None:
 
 def _bare(message: Message) -> Message:
     if isinstance(message, User):
-        return replace(message, definitions=(), notes=())
+        return replace(message, definitions=(), notes=(), cue="", also_offered=())
     if isinstance(message, Reply):
         return replace(message, thinking="")
     return replace(message, definitions=())

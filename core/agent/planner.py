@@ -7,12 +7,15 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import without
 from pegboard.core.agent.offer import Offers, shown
 from pegboard.core.agent.policy import Policy
 from pegboard.core.agent.recall import Recall
 from pegboard.core.agent.steps import Plan, Request, Setup
+from pegboard.core.agent.unlocks import with_unlocked
 from pegboard.core.messages import Definition, User
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import well_formed
@@ -36,12 +39,15 @@ class Planner:
         self._offers.choices.begin(request.text, draft=request.draft)
         subject, definer = without(self._setup.fixed, request.text), self._offers.definer
         ranking = await self._toolbox.rank(subject, self._chat.recent_speech(request.attachment))
-        ranking = await self._policy.ranked(subject, ranking)
+        ranking = self._policy.ranked(await with_unlocked(subject, ranking, self._chat, self._toolbox))
         reminders = await self._recall.notes_for(request.text, statements_only=ranking.verdict == "sure")
         offer = await self._policy.first(request, ranking, reminded=bool(reminders))
         new = await definer.after_guess(definer.unread(offer.definitions), guess)
         notes = (*(self._situation() if new else ()), *reminders)
-        message = User(request.text, request.attachment, () if self._setup.layout == "head" else new, notes)
+        message = User(request.text, request.attachment, notes=notes)
+        if self._setup.layout == "append":
+            read = tuple(each.alias for each in offer.definitions if offer.cue and each not in new)
+            message = replace(message, definitions=new, cue=offer.cue, also_offered=read)
         near = [*ranking.away, *(hit for hit in ranking.hits if not self._toolbox.runner.obstacle(hit.tool))]
         near = [hit for hit in near if all(hit.tool.id != other.tool.id for other in offer.hits)]
         return Plan(

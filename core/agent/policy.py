@@ -24,7 +24,7 @@ class Policy(Protocol):
     def head(self) -> System:
         """What the model is told first."""
 
-    async def ranked(self, request: str, ranking: Ranking) -> Ranking:
+    def ranked(self, ranking: Ranking) -> Ranking:
         """Retrieval's opinion of a request, as the turn is to take it."""
 
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
@@ -56,6 +56,7 @@ class PlainPolicy:
     """The model decides. All that retrieval has is the lean, when it has just offered a tool."""
 
     def __init__(self, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
+        self._chat = chat
         self._setup = setup
         self._offers = offers
 
@@ -63,7 +64,7 @@ class PlainPolicy:
     def head(self) -> System:
         return self._offers.head
 
-    async def ranked(self, request: str, ranking: Ranking) -> Ranking:
+    def ranked(self, ranking: Ranking) -> Ranking:
         """Such a model can decline a tool, so it is shown a few even on a faint chance."""
         if not ranking.faint:
             return ranking
@@ -78,15 +79,18 @@ class PlainPolicy:
         if request.tool:
             picked = await self._offer(hits[:1], request.text, worked=True, forced=True)
             return Offer(Step(picked.step.expectation, "user"), hits, picked.definitions)
-        lean = self._setup.lean if ranking.offered else 0
-        return await self._offer(hits, request.text, lean=lean, worked=ranking.verdict == "sure")
+        # A follow-up is only as clear as what it follows: a call, or mere talk.
+        is_clear = ranking.clear and not (ranking.vague and self._has_just_talked)
+        lean = self._lean(is_clear=is_clear) if ranking.offered else 0
+        offer = await self._offer(hits, request.text, lean=lean, worked=is_clear)
+        return replace(offer, cue="likely" if is_clear else "possible") if offer.hits else offer
 
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
     async def among(self, found: Ranking, request: str) -> Offer:
         return await self._offer(
-            found.offered, request, lean=self._setup.lean * bool(found.offered), worked=True
+            found.offered, request, lean=self._lean(is_clear=True) * bool(found.offered), worked=True
         )
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
@@ -101,6 +105,15 @@ class PlainPolicy:
     def review(self, turn: Turn, step: Step, calls: Sequence[Reviewed]) -> Review:
         return Review(list(calls))
 
+    @property
+    def _has_just_talked(self) -> bool:
+        turn = self._chat.last_turn
+        return bool(turn) and not any(isinstance(message, Result) for message in turn)
+
+    def _lean(self, *, is_clear: bool) -> float:
+        """A model tends to go on talking once it has. Otherwise a clear match's cue does half the work."""
+        return self._setup.lean * (2 if self._has_just_talked else 0.5 if is_clear else 1)
+
     async def _offer(
         self,
         hits: Sequence[Hit],
@@ -114,6 +127,7 @@ class PlainPolicy:
         tools = [await offers.choices.narrowed(hit.tool, request, firm=False) for hit in hits]
         definitions = await offers.define(tools, request, worked=worked, forced=forced)
         reach = definitions if forced else offers.within_reach(definitions)
-        expectation = Expectation(tuple(map(offers.choices.widened, reach)), not forced, MAX_CALLS, lean=lean)
         defined = {each.id for each in definitions}
+        widened = tuple(offers.choices.widened(each, is_stale=each.id not in defined) for each in reach)
+        expectation = Expectation(widened, not forced, MAX_CALLS, lean=lean)
         return Offer(Step(expectation), [hit for hit in hits if hit.tool.id in defined], definitions)

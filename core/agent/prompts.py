@@ -60,7 +60,7 @@ def head_for(setup: Setup, own_tools: Sequence[Definition]) -> System:
 def _rehearsal() -> tuple[User | Reply | Result, ...]:
     call = Call(_SAMPLE.plugin, _SAMPLE.name, _SAMPLE.name, {"branch": "Eastgate"})
     return (
-        User("When is the Eastgate library open?", definitions=(definition_of(_SAMPLE),)),
+        User("When is the Eastgate library open?", definitions=(definition_of(_SAMPLE),), cue="possible"),
         Reply(calls=(call,)),
         Result(call, True, '{"opens": "09:00", "closes": "17:30"}'),
         Reply("The Eastgate library is open from 09:00 to 17:30."),

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pegboard.core.config import PromptName
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.events import OfferedTool
-from pegboard.core.messages import Call, Definition, Result, User
+from pegboard.core.messages import Call, Cue, Definition, Result, User
 from pegboard.core.models.registry import Layout, Mode
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.tools import Arguments, Tool
@@ -60,6 +60,7 @@ class Offer(Struct, frozen=True):
     step: Step
     hits: list[Hit] = []
     definitions: list[Definition] = []  # whether the model holds them already or not
+    cue: Cue = ""
 
 
 class Plan(Struct, frozen=True):

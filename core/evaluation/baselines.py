@@ -46,7 +46,6 @@ class _MenuPolicy(PlainPolicy):
     def __init__(self, menu: Menu, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
         super().__init__(chat, toolbox, setup, offers)
         self._menu = menu
-        self._chat = chat
 
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
         tools = await self._menu(request.text, self._chat.recent_speech())

@@ -21,7 +21,7 @@ from pegboard.core.tools import Arguments, Tool
 class _NoChoices(Choices):
     """A reference is the newest result, so that this model need not retype rows either."""
 
-    def widened(self, definition: Definition) -> Definition:
+    def widened(self, definition: Definition, *, is_stale: bool) -> Definition:
         return definition
 
     def results_for(self, tool: Tool, arguments: Arguments) -> dict[str, Result | None]:

@@ -84,9 +84,9 @@ class PromptWriter:
         """A listing as most templates write one."""
         return ["<tools>\n", *self._definitions(definitions), "\n</tools>", "\n\n"]
 
-    def offering(self, definitions: Sequence[Definition]) -> list[str]:
-        """The definitions that stand before a request."""
-        return self.listing(definitions)
+    def offering(self, message: User) -> list[str]:
+        """The tools that stand before a request."""
+        return self.listing(message.definitions) if message.definitions else []
 
     def inert(self, text: str) -> str:
         return _OUR_TAGS.sub("< ", text)
@@ -121,8 +121,8 @@ class PromptWriter:
         )
         lead: list[str] = [opening, *(self.inert(note) + "\n" for note in message.notes)]
         sections = [Section("chat", lead)]
-        if message.definitions:
-            sections += [Section("tools", [*self.offering(message.definitions), self.request_label])]
+        if offering := self.offering(message):
+            sections += [Section("tools", [*offering, self.request_label])]
         attachment = message.attachment + "\n\n" if message.attachment else ""
         space = (
             " " if message.definitions and self.request_label else ""

@@ -8,10 +8,15 @@ from pegboard.core.formats.frame import Frame
 from pegboard.core.formats.instructions import SYSTEM_TEXT, Instructions
 from pegboard.core.formats.prompt import Form, PromptWriter, Section
 from pegboard.core.formats.syntax import Markup, Syntax
-from pegboard.core.messages import Definition, Message, Result, System
+from pegboard.core.messages import Definition, Message, Result, System, User
 from pegboard.core.tools import Schema
 
-_ONLY_IF_ASKED = "\nCall one only if the request asks for that action or data. Otherwise just answer."
+# A model that has declined tools under one cue goes on doing so. The rarer one breaks that habit.
+_POSSIBLE = "\nCall one only if the request asks for that action or data. Otherwise just answer."
+_LIKELY = (
+    "\nAnswer knowledge, writing and code requests yourself. For an action or data, do not guess. "
+    "Reply with a function call:\n"
+)
 
 
 class TaughtWriter(PromptWriter):
@@ -31,14 +36,21 @@ class TaughtWriter(PromptWriter):
     def listing(self, definitions: Sequence[Definition]) -> list[str]:
         return self.tagged(definitions)
 
-    def offering(self, definitions: Sequence[Definition]) -> list[str]:
-        return [*self.listing(definitions)[:-1], _ONLY_IF_ASKED, "\n\n"]
+    def offering(self, message: User) -> list[str]:
+        if not message.cue:
+            return super().offering(message)
+        lines = [self.definition(each) for each in message.definitions]
+        lines += [[f"{self.inert(alias)}: as listed above"] for alias in message.also_offered]
+        shape = self._syntax.write_all([("function_name", {"parameter": "value"})])
+        cue = [_LIKELY, *shape] if message.cue == "likely" else [_POSSIBLE]
+        listed = [piece for line in lines for piece in ("\n", *line)]
+        return [*(["<tools>", *listed, "\n</tools>"] if listed else []), *cue, "\n\n"]
 
     def _result(self, message: Result, previous: Message | None) -> list[Section]:
         """After a search the tools stand as they do before a request. Inside a result they are not called."""
         if not message.request or self._syntax.added_tools:
             return super()._result(message, previous)
-        tools = self.offering(message.definitions) if message.definitions else []
+        tools = self.offering(User("", definitions=message.definitions, cue="likely"))
         return [
             *super()._result(replace(message, definitions=()), previous),
             Section("tools", ["\n", *tools]),

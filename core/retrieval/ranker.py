@@ -79,7 +79,7 @@ class Ranker:
         shortlist = [hit for hit in hits[: self._max_tools] if hit.log_prior >= priors[0] - SHORTLIST_NATS]
         verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or earlier else "none"
         faint = verdict == "none" and need >= FAINT and request.relevance.chattiness < NO_SMALL_TALK
-        return Ranking(hits[:limit], shortlist, verdict, bool(earlier), faint=faint)
+        return Ranking(hits[:limit], shortlist, verdict, bool(earlier), faint=faint, clear=need >= CLEAR)
 
     def _leaned_on(self, turn: _Turn, text: str, history: Sequence[Said]) -> list[tuple[_Turn, float]]:
         """The turns back to the one that says what is wanted, and their weights. None for a clear request."""

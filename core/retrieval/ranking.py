@@ -31,6 +31,7 @@ class Ranking(Struct, frozen=True):
     vague: bool  # the request leans on what came before, and says too little itself
     away: list[Hit] = []  # those that would be offered if they could be reached
     faint: bool = False  # the verdict is none, yet the request is no small talk and the shortlist may fit
+    clear: bool = False  # there is hardly a doubt that a tool is wanted
 
     @property
     def offered(self) -> list[Hit]:

@@ -43,7 +43,7 @@ class AssistedPolicy:
         self._toolbox = toolbox
         self._setup = setup
         self._offers = offers
-        self._chain = Chain(chat, toolbox)
+        self._chain = Chain(toolbox)
         self._is_guided = setup.mode == "guided"
         # Of the request that was planned last:
         self._resumed: Call | None = None
@@ -53,8 +53,8 @@ class AssistedPolicy:
     def head(self) -> System:
         return self._offers.head
 
-    async def ranked(self, request: str, ranking: Ranking) -> Ranking:
-        return await self._chain.led(request, ranking)
+    def ranked(self, ranking: Ranking) -> Ranking:
+        return ranking
 
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
         # Given the room, a small model calls every tool that it was offered.
