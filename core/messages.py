@@ -75,7 +75,8 @@ class Result(_Message, frozen=True, tag="tool"):
     summary: str = ""  # what the model reads instead of the content
     display: str = ""
     sources: tuple[str, ...] = ()  # the plugins that it may quote: a sub-agent's, or a failed run's own
-    request: str = ""  # which a search has found tools for, and which the model reads again after them
+    cue: Cue = ""  # for the tools that it brought in
+    request: str = ""  # which the model reads again after them
 
 
 class System(_Message, frozen=True, tag="system"):

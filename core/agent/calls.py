@@ -87,7 +87,9 @@ class Calls:
         if following:
             return following
         offer = await self._after(turn, result)
-        await self._chat.add_definitions(self._offers.definer.unread(offer.definitions))
+        unread = self._offers.definer.unread(offer.definitions)
+        cue = offer.cue if unread or offer.cue == "likely" else ""
+        await self._chat.add_definitions(unread, cue, turn.request.in_short)
         return offer.step
 
     async def _outcome(self, turn: Turn, reviewed: Reviewed) -> tuple[Result, Step | None]:

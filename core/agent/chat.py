@@ -11,7 +11,7 @@ from pegboard.core.chats.store import ChatStore, Context, text_of
 from pegboard.core.engine.conversation import Conversation, Engine
 from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit
-from pegboard.core.messages import Call, Definition, Message, Reply, Result, System, User
+from pegboard.core.messages import Call, Cue, Definition, Message, Reply, Result, System, User
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.own_tools import PLUGIN
 from pegboard.core.runtime.runner import ATTACHED
@@ -130,13 +130,14 @@ class Chat:
         self._conversation = other.conversation.fork()
         await self._conversation.replace([head])
 
-    async def add_definitions(self, definitions: Sequence[Definition]) -> None:
+    async def add_definitions(
+        self, definitions: Sequence[Definition], cue: Cue = "", request: str = ""
+    ) -> None:
         """To the last result, which the model has not read yet."""
         *earlier, last = self.conversation.messages
         assert isinstance(last, Result)
-        await self.conversation.replace(
-            [*earlier, replace(last, definitions=(*last.definitions, *definitions))]
-        )
+        last = replace(last, definitions=(*last.definitions, *definitions))
+        await self.conversation.replace([*earlier, replace(last, cue=cue, request=request) if cue else last])
 
     async def append(self, message: Message) -> Message:
         """Store the message whole, and return it as the model holds it."""

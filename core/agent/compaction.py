@@ -76,7 +76,7 @@ def _bare(message: Message) -> Message:
         return replace(message, definitions=(), notes=(), cue="", also_offered=())
     if isinstance(message, Reply):
         return replace(message, thinking="")
-    return replace(message, definitions=())
+    return replace(message, definitions=(), cue="", request="") if isinstance(message, Result) else message
 
 
 def _shortened(message: Message) -> Message:

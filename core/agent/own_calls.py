@@ -20,10 +20,7 @@ from pegboard.core.runtime.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH
 from pegboard.core.runtime.runner import INVALID
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.schemas.validation import argument_fault
-from pegboard.core.text import one_line
 from pegboard.core.tools import Tool
-
-_REPEATED_CHARS = 400
 
 
 class OwnCalls:
@@ -82,11 +79,10 @@ class OwnCalls:
         if not (names := ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)):
             content = f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
             return Result(call, True, content), offer.step
-        unread, request = (
-            self._offers.definer.unread(offer.definitions),
-            one_line(turn.request.text, _REPEATED_CHARS),
-        )
-        return Result(call, True, f"Found: {names}.", definitions=unread, request=request), offer.step
+        unread = self._offers.definer.unread(offer.definitions)
+        return Result(
+            call, True, f"Found: {names}.", definitions=unread, cue="likely", request=turn.request.in_short
+        ), offer.step
 
     async def _read_more(self, call: Call) -> Result:
         chat, start = self._chat, int(call.arguments["start"])

@@ -1,5 +1,6 @@
 """The decisions of a turn that are not the model's. The plain policy makes as few as it can."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -9,6 +10,7 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
+from pegboard.core.agent.unlocks import asks_for_more
 from pegboard.core.engine.conversation import Expectation
 from pegboard.core.messages import Result, System
 from pegboard.core.retrieval.ranking import Hit, Ranking
@@ -17,6 +19,7 @@ from pegboard.core.runtime.toolbox import Toolbox
 
 MAX_CALLS = 32  # in one reply
 FAINT_TOOLS = 3
+_ASKS_FOR_A_SEARCH = re.compile(r"search_tools|\b(?:search|look|find)(?: \w+){0,2} tools?\b", re.IGNORECASE)
 
 
 class Policy(Protocol):
@@ -79,6 +82,8 @@ class PlainPolicy:
         if request.tool:
             picked = await self._offer(hits[:1], request.text, worked=True, forced=True)
             return Offer(Step(picked.step.expectation, "user"), hits, picked.definitions)
+        if self._setup.search and _ASKS_FOR_A_SEARCH.search(request.text[:1000]):
+            return await self._offer_search(request.text)
         # A follow-up is only as clear as what it follows: a call, or mere talk.
         is_clear = ranking.clear and not (ranking.vague and self._has_just_talked)
         lean = self._lean(is_clear=is_clear) if ranking.offered else 0
@@ -97,7 +102,16 @@ class PlainPolicy:
         return await self._offer([hit], turn.request.text)
 
     async def after(self, turn: Turn, result: Result, unlocked: Sequence[Hit]) -> Offer:
-        return await self._offer(unlocked, turn.request.text)
+        request = turn.request.text
+        if asks_for_more(request, [hit.tool for hit in unlocked], [each.call for each in turn.results]):
+            return replace(await self._offer(unlocked, request, lean=self._lean(is_clear=True)), cue="likely")
+        offer = await self._offer(unlocked, request)
+        # Reading takes seconds on this machine, and a local model takes "save the rows" for an order. So a
+        # follow-up that only a result unlocks is read with the request that is about it.
+        if self._chat.conversation.reading_speed:
+            waiting = {hit.tool.id for hit in unlocked if hit.tool.hidden}
+            offer = replace(offer, definitions=[each for each in offer.definitions if each.id not in waiting])
+        return replace(offer, cue="possible") if unlocked else offer
 
     def settled(self, turn: Turn, step: Step) -> Step:
         return step
@@ -110,9 +124,15 @@ class PlainPolicy:
         turn = self._chat.last_turn
         return bool(turn) and not any(isinstance(message, Result) for message in turn)
 
+    async def _offer_search(self, request: str) -> Offer:
+        """Retrieval would take such a request to be about searching files or notes."""
+        offer = await self._offer([], request, lean=self._lean(is_clear=True))
+        search = [each for each in self.head.definitions if each.id == SEARCH.id]
+        return replace(offer, definitions=[*offer.definitions, *search], cue="likely")
+
     def _lean(self, *, is_clear: bool) -> float:
-        """A model tends to go on talking once it has. Otherwise a clear match's cue does half the work."""
-        return self._setup.lean * (2 if self._has_just_talked else 0.5 if is_clear else 1)
+        """It doubles for a clear match, and after mere talk, which a model tends to go on with."""
+        return self._setup.lean * (2 if is_clear or self._has_just_talked else 1)
 
     async def _offer(
         self,

@@ -11,6 +11,7 @@ from pegboard.core.events import OfferedTool
 from pegboard.core.messages import Call, Cue, Definition, Result, User
 from pegboard.core.models.registry import Layout, Mode
 from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.text import one_line
 from pegboard.core.tools import Arguments, Tool
 
 
@@ -37,6 +38,10 @@ class Request(Struct, frozen=True):
     search: bool = False  # go through search_tools, whatever retrieval says
     tool: str | None = None  # the user's own pick
     draft: bool = False  # still being typed, so no tool may run for it
+
+    @property
+    def in_short(self) -> str:
+        return one_line(self.text, 400)
 
 
 class Step(Struct, frozen=True):

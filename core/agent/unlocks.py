@@ -1,9 +1,13 @@
 """Tools that earlier results unlocked. Most are hidden from the index, so they are ranked here."""
 
+import re
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.stems import stem, stems_of
+from pegboard.core.messages import Call
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.runtime.toolbox import Toolbox
@@ -11,6 +15,7 @@ from pegboard.core.tools import Tool
 
 LASTING_TURNS = 5
 LEAD_NATS = 3.0
+_FILE_NAME = re.compile(r"\w\.\w+")  # its ending is no request to save in that format
 
 
 async def with_unlocked(request: str, ranking: Ranking, chat: Chat, toolbox: Toolbox) -> Ranking:
@@ -29,6 +34,13 @@ async def with_unlocked(request: str, ranking: Ranking, chat: Chat, toolbox: Too
         for each in (ranking.hits, ranking.offered[:2])
     )
     return Ranking(hits, shortlist, "sure", vague=False, clear=bool(named) or ranking.clear)
+
+
+def asks_for_more(request: str, unlocked: Sequence[Tool], made: Sequence[Call]) -> bool:
+    """Whether the request names one of these, in words that the calls so far do not account for."""
+    used = " ".join(f"{call.name} {list(call.arguments.values())}" for call in made)
+    unmet = stems_of(_FILE_NAME.sub("", request[:2000])) - stems_of(used)
+    return any(names_of(tool) & unmet for tool in unlocked if all(tool.id != call.id for call in made))
 
 
 def names_of(tool: Tool) -> set[str]:

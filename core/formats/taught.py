@@ -47,10 +47,13 @@ class TaughtWriter(PromptWriter):
         return [*(["<tools>", *listed, "\n</tools>"] if listed else []), *cue, "\n\n"]
 
     def _result(self, message: Result, previous: Message | None) -> list[Section]:
-        """After a search the tools stand as they do before a request. Inside a result they are not called."""
-        if not message.request or self._syntax.added_tools:
+        """Tools that a result brings stand after it, as they do before a request, and the request follows.
+
+        Inside the result a model reports them as done, and as the last thing read they pass for an order.
+        """
+        if self._syntax.added_tools or not message.request:
             return super()._result(message, previous)
-        tools = self.offering(User("", definitions=message.definitions, cue="likely"))
+        tools = self.offering(User("", definitions=message.definitions, cue=message.cue))
         return [
             *super()._result(replace(message, definitions=()), previous),
             Section("tools", ["\n", *tools]),
