@@ -1,5 +1,6 @@
 """Narrowing a tool's parameters, as it is loaded, to its live choices and to earlier results."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -59,10 +60,13 @@ class Choices:
         given |= dict.fromkeys(tool.references, self._candidates(tool)[:references])
         options, every = await self._live(tool, stems_of(without(self._fixed, request)), given)
         for name, values in (options | given).items():
-            rest = [each for each in every.get(name, ()) if each not in values and not firm]
-            is_cut = len(values) + len(rest) > MAX_OFFERED or (name in self._settled and not firm)
+            whole, is_whole = (
+                ((), True) if firm or name not in every else await self._whole(tool, name, every, given)
+            )
+            listed = list(dict.fromkeys([*values, *whole]))
+            is_cut = not is_whole or len(listed) > MAX_OFFERED or (name in self._settled and not firm)
             if values:
-                schemas[name] = _limited(schemas[name], [*values, *rest][:MAX_OFFERED], suggested=is_cut)
+                schemas[name] = _limited(schemas[name], listed[:MAX_OFFERED], suggested=is_cut)
             elif name not in required:
                 del schemas[name]
         required += [name for name, values in given.items() if values and name not in required]
@@ -138,6 +142,15 @@ class Choices:
                 ChoicesLoaded(tool.plugin, tool.name, name, offered, len(fed.values), problem)
             )
         return options, {name: fed.values for name, fed in feds.items()}
+
+    async def _whole(
+        self, tool: Tool, name: str, every: dict[str, tuple[Value, ...]], given: dict[str, list[Value]]
+    ) -> tuple[Sequence[Value], bool]:
+        """A parameter's values, for any of those that it depends on. False if those are too many."""
+        earlier = {each: list(every[each]) for each in needs(tool.choices[name]) & every.keys()}
+        if not earlier or math.prod(map(len, earlier.values())) > FEW:
+            return every[name], not earlier
+        return (await self._fetch_all(tool, name, earlier | given)).values, True
 
     async def _best(
         self, tool: Tool, name: str, values: Sequence[Value], said: set[str], options: dict[str, list[Value]]

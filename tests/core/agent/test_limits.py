@@ -86,11 +86,22 @@ async def test_a_denied_tool_is_out_of_reach_by_its_name_too(folder, either):
     assert not (folder / "notes.log").exists()
 
 
-@pytest.mark.parametrize(("shelf", "told"), [("science", "Cosmos is yours."), ("poetry", "cannot be poetry")])
-async def test_a_narrowed_list_is_a_suggestion_and_the_whole_list_decides(tmp_path, either, shelf, told):
+@pytest.mark.parametrize(
+    ("shelf", "told"), [("science", "Cosmos is yours."), ("fiction", "cannot be Cosmos")]
+)
+async def test_the_likeliest_choices_come_first_and_the_whole_list_decides(tmp_path, either, shelf, told):
     either.script([("borrow", {"shelf": shelf, "title": "Cosmos"})])
     async with chatting(write_library(tmp_path / "library"), model=either.name) as (assistant, events):
         await assistant.ask("borrow a title from the fiction shelf")
-    definition = next(line for line in either.prompts[0].splitlines() if line.startswith("borrow("))
-    assert "fiction" in definition and "science" not in definition
+    assert 'shelf: "fiction"|"science", title: "Emma"|"Ulysses"|"Cosmos"' in either.prompts[0]
+    assert told in events.of(ToolResult)[0].content
+
+
+@pytest.mark.parametrize(("shelf", "told"), [("science", "Cosmos is yours."), ("poetry", "cannot be poetry")])
+async def test_a_list_that_was_cut_is_a_suggestion(tmp_path, either, monkeypatch, shelf, told):
+    monkeypatch.setattr("pegboard.core.agent.choices.MAX_OFFERED", 1)
+    either.script([("borrow", {"shelf": shelf, "title": "Cosmos"})])
+    async with chatting(write_library(tmp_path / "library"), model=either.name) as (assistant, events):
+        await assistant.ask("borrow a title from the fiction shelf")
+    assert 'borrow(shelf: "fiction"|string' in either.prompts[0]
     assert told in events.of(ToolResult)[0].content
