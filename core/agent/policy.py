@@ -56,7 +56,7 @@ MakePolicy = Callable[[Chat, Toolbox, Setup, Offers], Policy]
 
 
 class PlainPolicy:
-    """The model decides. All that retrieval has is the lean, when it has just offered a tool."""
+    """The model decides. Retrieval's confidence only sets the cue, and the lean on whether a call begins."""
 
     def __init__(self, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
         self._chat = chat
