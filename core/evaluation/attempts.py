@@ -19,7 +19,7 @@ _LIBRARIES = ("llama-cpp-python", "llguidance", "onnxruntime")
 
 
 class Attempt(Struct, frozen=True, kw_only=True):
-    """What came of one case."""
+    """What came of one case, up to its first call."""
 
     tool: str | None
     arguments: Arguments | None
@@ -31,6 +31,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     tokens_written: int
     seconds: float
     estimated: bool = False  # the server did not give the counts of tokens
+    called: list[str] = []  # every tool that ran before the turn ended or was stopped
 
 
 class SavedAttempts:

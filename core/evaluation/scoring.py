@@ -18,7 +18,7 @@ def ranking_scores(case: Case, ranked: Sequence[str]) -> dict[str, float]:
         return {}
     gains = [1 / math.log2(place + 2) for place in range(5)]
     gained = sum(gain for gain, tool in zip(gains, ranked, strict=False) if tool in case.tools)
-    accepted = sum(not case.accepted_for(gold).isdisjoint(ranked[:5]) for gold in case.tools)
+    accepted = sum(reached(case, ranked[:5]))
     return {
         "first_hit": float(bool(ranked) and ranked[0] in case.tools),
         "ndcg@5": gained / sum(gains[: len(case.tools)]),
@@ -28,3 +28,8 @@ def ranking_scores(case: Case, ranked: Sequence[str]) -> dict[str, float]:
 
 def is_accepted(case: Case, tool: str | None) -> bool:
     return any(tool in case.accepted_for(gold) for gold in case.tools)
+
+
+def reached(case: Case, tools: Sequence[str]) -> list[bool]:
+    """For each tool that the case needs, whether it or an accepted one is among `tools`."""
+    return [not case.accepted_for(gold).isdisjoint(tools) for gold in case.tools]

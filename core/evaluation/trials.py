@@ -1,4 +1,4 @@
-"""Putting cases to a model: each is one turn of a chat, stopped at its first call."""
+"""Putting cases to a model: each is one turn of a chat, stopped once its tools are called."""
 
 import time
 from collections.abc import AsyncGenerator, Sequence
@@ -24,6 +24,7 @@ from pegboard.core.evaluation.brief import Brief
 from pegboard.core.evaluation.peer import attempt_alone, menus_for
 from pegboard.core.evaluation.plain import Plain
 from pegboard.core.evaluation.rig import HoldingToolbox, indexed
+from pegboard.core.evaluation.scoring import reached
 from pegboard.core.evaluation.suite import Case, Suite, opening_cases
 from pegboard.core.evaluation.verdicts import Trial, judged
 from pegboard.core.events import Emit, Event, Notice, Progress, Prompt, Text, ToolCall, ToolsOffered
@@ -37,6 +38,7 @@ from pegboard.core.wiring import loop_for
 
 _PLAIN_MENUS = ("fit", "top5")
 _LEAST_TOKENS_A_TOOL = 20
+SPARE_CALLS = 1  # that a case may make beyond those that it needs
 
 
 class Options(Struct, frozen=True):
@@ -48,7 +50,7 @@ class Options(Struct, frozen=True):
 
 
 class _CalledError(Exception):
-    """The case's call is known."""
+    """The case's calls are known."""
 
 
 def earlier_turns(cases: Sequence[Case], count: int) -> list[Case]:
@@ -168,11 +170,20 @@ class _Sitting:
 
     async def attempt(self, case: Case) -> Attempt:
         events: list[Event] = []
+        called: list[str] = []
+        first: Attempt | None = None
+
+        def so_far() -> Attempt:
+            return _attempt(events, chat, self._brief.tokens_written - written, time.perf_counter() - started)
 
         def watch(event: Event) -> None:
+            nonlocal first
             events.append(event)
             if isinstance(event, ToolCall) and self._would_run(event):
-                raise _CalledError
+                first = first or so_far()
+                called.append(f"{event.plugin}.{event.name}")
+                if all(reached(case, called)) or len(called) >= len(case.tools) + SPARE_CALLS:
+                    raise _CalledError
 
         self._toolbox.held_out = case.query if self._holds_out else None
         with closing(ChatStore(None)) as store:
@@ -189,8 +200,7 @@ class _Sitting:
             started, written = time.perf_counter(), self._brief.tokens_written
             with suppress(_CalledError):
                 await loop.run(Request(case.query.strip()), self._brief.listening(watch))
-            seconds = time.perf_counter() - started
-            return _attempt(events, chat, self._brief.tokens_written - written, seconds)
+            return replace(first or so_far(), called=called)
 
     def _would_run(self, call: ToolCall) -> bool:
         """A call that fails its schema is sent back to the model, as in a chat."""

@@ -8,7 +8,7 @@ from msgspec import Struct
 from pegboard.core.calibration.matching import wrong_arguments
 from pegboard.core.evaluation.attempts import Attempt
 from pegboard.core.evaluation.figures import Share, share_of
-from pegboard.core.evaluation.scoring import is_accepted
+from pegboard.core.evaluation.scoring import is_accepted, reached
 from pegboard.core.evaluation.suite import Case
 
 
@@ -40,6 +40,7 @@ class Result(Struct, frozen=True):
     seconds: float  # the median
     invented: Share | None = None
     estimated: bool = False  # some of the counts of tokens are
+    reached: Share | None = None  # of the needed tools, those that the turn called in the end
 
 
 def judged(menu: str, turn: int, case: Case, attempt: Attempt) -> Trial:
@@ -82,4 +83,5 @@ def _result(trials: Sequence[Trial]) -> Result:
         seconds=median(each.attempt.seconds for each in trials),
         invented=share_of(each.invented for each in trials),
         estimated=any(each.attempt.estimated for each in trials),
+        reached=share_of(tool for each in trials for tool in reached(each.case, each.attempt.called)),
     )

@@ -26,6 +26,7 @@ _COLUMNS = {
     "sure": "Sure",
 }
 _SHARES = {
+    "reached": "Needed tools reached",
     "right_tool": "Right tool",
     "right_arguments": "Right tool and arguments",
     "invented": "Invented an optional value",
