@@ -7,6 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from pegboard.core.agent.agent import Agent
+from pegboard.core.agent.authoring import author_for
 from pegboard.core.agent.briefing import Briefing
 from pegboard.core.agent.catalogue_cost import CostCounter
 from pegboard.core.agent.chat import Chat
@@ -369,7 +370,9 @@ class Assistant:
         habits, cache = None, self._loader.config.folders.cache
         if engine.saves_states and suits_habits(engine, loop.setup):
             habits = Habits(engine, self._chat.store, self._toolbox, cache, settings.often_used_tools)
-        agent = Agent(loop, self._emit, read_ahead=settings.read_ahead, habits=habits)
+        writes = settings.write_examples and self._upkeep.live
+        author = author_for(engine, self._toolbox.retriever, self._emit) if writes else None
+        agent = Agent(loop, self._emit, read_ahead=settings.read_ahead, habits=habits, author=author)
         await agent.open(engine)
         return agent
 

@@ -155,6 +155,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
         int,
         Meta(ge=0, le=32, description="How many of the tools that you call most stay read, in new chats."),
     ] = 8
+    write_examples: Annotated[
+        bool, Meta(description="An idle model on mains power writes examples for the tools that have none.")
+    ] = True
     self_test: Annotated[
         bool, Meta(description="A model is tested at its first use, to choose how it is prompted.")
     ] = True

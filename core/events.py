@@ -30,6 +30,7 @@ class ToolsOffered(_Event, frozen=True, tag="tools_offered"):
     tools: list[OfferedTool]
     near_misses: list[OfferedTool] = []
     seconds: float = 0
+    named: list[OfferedTool] = []  # of which the model reads only the names
 
 
 class ToolsLikely(_Event, frozen=True, tag="tools_likely"):
@@ -37,6 +38,7 @@ class ToolsLikely(_Event, frozen=True, tag="tools_likely"):
 
     tools: list[OfferedTool]
     near_misses: list[OfferedTool] = []
+    named: list[OfferedTool] = []
 
 
 class ReadAhead(_Event, frozen=True, tag="read_ahead"):
@@ -47,7 +49,7 @@ class ReadAhead(_Event, frozen=True, tag="read_ahead"):
 
 class ToolsAdded(_Event, frozen=True, tag="tools_added"):
     tools: list[OfferedTool]
-    why: Literal["search", "tree", "unlock"]
+    why: Literal["search", "tree", "unlock", "name", "step"]
     query: str = ""
     branches: list[str] = []  # those opened
 

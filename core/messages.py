@@ -27,6 +27,18 @@ class Definition(Struct, frozen=True, omit_defaults=True):
         return f"{self.plugin}.{self.name}"
 
 
+class Name(Struct, frozen=True):
+    """A tool of which a model is shown no more than that."""
+
+    plugin: str
+    name: str
+    alias: str
+
+    @property
+    def id(self) -> str:
+        return f"{self.plugin}.{self.name}"
+
+
 class Call(Struct, frozen=True):
     plugin: str
     name: str
@@ -58,6 +70,7 @@ class User(_Message, frozen=True, tag="user"):
     also_offered: tuple[str, ...] = ()  # the aliases of those that it has read before
     images: tuple[Image, ...] = ()
     remembered: tuple[str, ...] = ()  # facts from the user's memory that bear on it
+    named: tuple[Name, ...] = ()  # further tools, listed after the definitions
 
     @property
     def background(self) -> str:

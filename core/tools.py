@@ -148,6 +148,7 @@ class Tool(Struct, frozen=True):
     origins: tuple[str, ...] = ()  # that it may be redirected to, besides its own
     online: bool = False  # a program that sends its arguments off this machine
     sandbox: Sandbox | None = None
+    about: str = ""  # what its server, API or plugin says of itself
 
     @property
     def id(self) -> str:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 
+from pegboard.core.agent.authoring import Author
 from pegboard.core.agent.compaction import affordable_past, compact, is_crowded
 from pegboard.core.agent.fitting import held_tokens, require_room
 from pegboard.core.agent.habits import Habits
@@ -21,12 +22,21 @@ SECONDS_BEFORE_A_NEW_HEAD = 20.0
 
 
 class Agent:
-    def __init__(self, loop: Loop, emit: Emit, *, read_ahead: bool, habits: Habits | None = None) -> None:
+    def __init__(
+        self,
+        loop: Loop,
+        emit: Emit,
+        *,
+        read_ahead: bool,
+        habits: Habits | None = None,
+        author: Author | None = None,
+    ) -> None:
         self.chat = loop.chat
         self.loop = loop
         self._emit = emit
         self._habits = habits
-        self._rebuilding: asyncio.Task[None] | None = None
+        self._author = author
+        self._idle_work: asyncio.Task[None] | None = None
         self._reader = Reader(
             loop.chat, loop.planner, emit, reads=read_ahead and loop.setup.layout == "append"
         )
@@ -44,19 +54,19 @@ class Agent:
         self._emit(self.chat.conversation.usage())
         self._name_unseen_images()
         self._prepare()
-        self._rebuild_when_idle()
+        self._work_when_idle()
         await asyncio.sleep(0)  # so that the saved state is asked for before any turn's prompt
 
     async def settled(self) -> None:
         """Wait for the work in the background, but for what waits until the user is idle."""
-        while pending := self._chores - {self._saver, self._rebuilding}:
+        while pending := self._chores - {self._saver, self._idle_work}:
             await asyncio.wait(pending)
 
     async def ask(self, request: Request, *, again: bool = False) -> str:
         """With `again`, the request takes the place of the last turn."""
         self._draft = ""
         guess = self._reader.stop()
-        for chore in filter(None, (self._saver, self._embedding, self._rebuilding)):
+        for chore in filter(None, (self._saver, self._embedding, self._idle_work)):
             chore.cancel()
         try:
             async with self._changing:
@@ -76,6 +86,8 @@ class Agent:
         """Keep only the last turn, and return the tokens that this frees. If none, nothing changes."""
         conversation, reports = self.chat.conversation, list[Event]()
         self._reader.stop()
+        if self._idle_work:
+            self._idle_work.cancel()
         async with self._changing:
             held, before = list(conversation.messages), held_tokens(conversation)
             if len(held) > 1:
@@ -92,7 +104,7 @@ class Agent:
 
     def draft(self, text: str) -> None:
         self._draft = text
-        self._rebuild_when_idle()
+        self._work_when_idle()
         if not self._changing.locked():
             self._reader.update(text)
 
@@ -123,7 +135,7 @@ class Agent:
             self._prepare()
             await asyncio.sleep(0)
         self._saver = self._start(self._save())
-        self._rebuild_when_idle()
+        self._work_when_idle()
         if self._draft:
             self._reader.update(self._draft)
 
@@ -148,17 +160,20 @@ class Agent:
         if self.chat.store.has(self.chat.id) and not self._draft:  # else it would cost what was read ahead
             self._unsaved = not await self.chat.conversation.save(self.chat.id, unread=True)
 
-    def _rebuild_when_idle(self) -> None:
-        async def rebuild(habits: Habits) -> None:
+    def _work_when_idle(self) -> None:
+        async def work() -> None:
             await asyncio.sleep(SECONDS_BEFORE_A_NEW_HEAD)
-            while others := self._chores - {self._rebuilding}:
+            while others := self._chores - {self._idle_work}:
                 await asyncio.wait(others)
-            await habits.rebuild(self.loop.policy.head, self.chat)
+            if self._habits:
+                await self._habits.rebuild(self.loop.policy.head, self.chat)
+            if self._author:
+                await self._author.write_beside(self.chat)
 
-        if self._rebuilding:
-            self._rebuilding.cancel()
-        if self._habits and not (self._draft or self._changing.locked()):
-            self._rebuilding = self._start(rebuild(self._habits))
+        if self._idle_work:
+            self._idle_work.cancel()
+        if (self._habits or self._author) and not (self._draft or self._changing.locked()):
+            self._idle_work = self._start(work())
 
     def _start(self, work: Coroutine[None, None, object]) -> asyncio.Task[None]:
         async def quietly() -> None:

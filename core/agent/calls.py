@@ -136,7 +136,9 @@ class Calls:
         if earlier is None:
             return offer.step
         if offer.hits and not is_invalid(result):
-            self._emit(ToolsAdded(shown(offer.hits), "unlock"))
+            self._emit(
+                ToolsAdded(shown(offer.hits), "step" if offer.found_for else "unlock", offer.found_for)
+            )
         unread = self._offers.definer.unread(offer.definitions)
         cue = offer.cue if unread or offer.cue == "likely" else ""
         read = [each.alias for each in offer.definitions if each not in unread]

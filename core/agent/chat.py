@@ -12,7 +12,7 @@ from pegboard.core.engine.conversation import Conversation, Engine
 from pegboard.core.errors import StoreError
 from pegboard.core.events import Emit
 from pegboard.core.memory import facts
-from pegboard.core.messages import Call, Cue, Definition, Message, Reply, Result, System, User
+from pegboard.core.messages import Call, Cue, Definition, Message, Name, Reply, Result, System, User
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.runtime.own_tools import PLUGIN
 from pegboard.core.runtime.runner import ATTACHED
@@ -64,6 +64,12 @@ class Chat:
         holders = [message for message in self.conversation.messages if isinstance(message, User | Result)]
         listed = (definition for message in holders for definition in message.definitions)
         return {definition.id: definition for definition in (*self.head.standing, *listed)}
+
+    @property
+    def names(self) -> list[Name]:
+        """The tools that the model has read the names of, the latest request's first."""
+        requests = [message for message in self.conversation.messages if isinstance(message, User)]
+        return list(dict.fromkeys(name for request in reversed(requests) for name in request.named))
 
     @property
     def head(self) -> System:

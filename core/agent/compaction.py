@@ -103,7 +103,7 @@ def _in_brief(request: User) -> str:
 
 def _bare(message: Message) -> Message:
     if isinstance(message, User):
-        return replace(message, definitions=(), notes=(), cue="", also_offered=(), remembered=())
+        return replace(message, definitions=(), notes=(), cue="", also_offered=(), named=(), remembered=())
     if isinstance(message, Reply):
         return replace(message, thinking="")
     return replace(message, definitions=(), cue="", request="") if isinstance(message, Result) else message

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Container, Iterator, Sequence
-from itertools import count
+from itertools import accumulate, count
 
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of
 from pegboard.core.bounded.waiting import off_loop
-from pegboard.core.messages import Definition
+from pegboard.core.messages import Definition, Name
 from pegboard.core.retrieval.words import keywords
 from pegboard.core.runtime.own_tools import OWN_TOOLS
 from pegboard.core.runtime.toolbox import Toolbox
@@ -17,7 +17,8 @@ from pegboard.core.schemas.subset import simplify, without_notes
 from pegboard.core.tools import Example, Schema, Tool
 
 READING_SECONDS = 4  # the wait that a turn's definitions may cost when nothing was read ahead
-LEAST_BUDGET = 280
+LEAST_BUDGET = 350
+NAMES_SHARE = 1 / 5  # of the budget
 CONTEXT_SHARE = 1 / 4
 STALE_TOKENS = 120  # of wrong guesses that a request may carry
 WORKED_EXAMPLES = 2
@@ -39,7 +40,7 @@ class Definer:
         self,
         tools: Sequence[Tool],
         request: str,
-        budget: int | None = None,
+        budget: int,
         *,
         worked: bool = True,
         unlikely: Container[str] = (),
@@ -50,7 +51,7 @@ class Definer:
         Those that are `unlikely` have no notes from the start.
         """
         held, aliases = self._chat.definitions, self._aliases()
-        left = self.budget if budget is None else budget
+        left = budget
         definitions: list[Definition] = []
         for tool in tools:
             full = await off_loop(_defined, tool, aliases)
@@ -72,6 +73,13 @@ class Definer:
                 definitions.append(forms[at])
                 left -= costs[at]
         return definitions
+
+    async def name(self, tools: Sequence[Tool], beside: Sequence[Definition], budget: int) -> list[Name]:
+        """As many of the first as fit."""
+        aliases = self._aliases() | {each.alias: each.id for each in beside}
+        names = [Name(tool.plugin, tool.name, _alias_of(tool, aliases)) for tool in tools]
+        costs = await self._chat.conversation.cost([f" {each.alias}," for each in names]) if names else []
+        return [name for name, total in zip(names, accumulate(costs), strict=True) if total <= budget]
 
     async def define_all(self, tools: Sequence[Tool], budget: int) -> list[Definition]:
         """For a head: each with its examples, or not at all."""
@@ -111,7 +119,7 @@ class Definer:
         return (*kept, *missing)
 
     def _aliases(self) -> dict[str, str]:
-        held = {each.alias: each.id for each in self._chat.definitions.values()}
+        held = {each.alias: each.id for each in (*self._chat.names, *self._chat.definitions.values())}
         return held | {tool.name: tool.id for tool in OWN_TOOLS.values()}
 
     def _examples(self, tool: Tool, request: str) -> tuple[Example, ...]:
@@ -129,9 +137,12 @@ class Definer:
 
 
 def _defined(tool: Tool, aliases: dict[str, str]) -> Definition:
-    """Under a name that `aliases` has free, and now holds."""
-    free = (name for name in _names_for(tool) if aliases.setdefault(name, tool.id) == tool.id)
-    return definition_of(tool, next(free))
+    return definition_of(tool, _alias_of(tool, aliases))
+
+
+def _alias_of(tool: Tool, aliases: dict[str, str]) -> str:
+    """A name that `aliases` has free, and now holds."""
+    return next(name for name in _names_for(tool) if aliases.setdefault(name, tool.id) == tool.id)
 
 
 def _brief(definition: Definition) -> Definition:

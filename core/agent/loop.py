@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -13,7 +12,7 @@ from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.long_texts import LongTexts
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.own_calls import OwnCalls
-from pegboard.core.agent.planner import Planner
+from pegboard.core.agent.planner import NO_GUESS, Planner
 from pegboard.core.agent.policy import MakePolicy
 from pegboard.core.agent.recall import Recall
 from pegboard.core.agent.replies import Replies
@@ -21,7 +20,7 @@ from pegboard.core.agent.steps import IN_WORDS, Request, Reviewed, Setup, Turn
 from pegboard.core.agent.sub_agent import delegate, finishing_step
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, Notice, ToolsOffered
-from pegboard.core.messages import Definition, Reply
+from pegboard.core.messages import Reply, User
 from pegboard.core.runtime.toolbox import Toolbox
 
 MAX_STEPS = 25
@@ -38,10 +37,10 @@ class Loop:
         self.planner = Planner(chat, toolbox, setup, self.offers, self.policy, self.recall)
         self._toolbox, self._make_policy = toolbox, make_policy
 
-    async def run(self, request: Request, emit: Emit, guess: Sequence[Definition] = ()) -> str:
+    async def run(self, request: Request, emit: Emit, guess: User = NO_GUESS) -> str:
         chat, started = self.chat, time.perf_counter()
         plan = await self.planner.plan(request, guess)
-        emit(ToolsOffered(plan.offered, plan.near_misses, time.perf_counter() - started))
+        emit(ToolsOffered(plan.offered, plan.near_misses, time.perf_counter() - started, plan.named))
         for hit in plan.ranking.away[:1] if plan.ranking.faint or not plan.offered else ():
             emit(Notice(f"{hit.tool.id} would fit, but it is {hit.away} just now."))
         if self.setup.layout == "head":
@@ -66,7 +65,7 @@ class Loop:
 
     async def _steps(self, turn: Turn, replies: Replies, emit: Emit) -> None:
         chat, toolbox, policy, step = self.chat, self._toolbox, self.policy, turn.plan.step
-        own = OwnCalls(toolbox, self.offers, policy, self.recall, self.texts, emit)
+        own = OwnCalls(chat, toolbox, self.offers, policy, self.recall, self.texts, emit)
         sub_agent = partial(delegate, toolbox, self.setup, self._run_beside, turn.request, emit)
         calls = Calls(chat, toolbox, self.setup, self.offers, policy, own, sub_agent, emit)
         for turn.replies in range(1, MAX_STEPS + 1):

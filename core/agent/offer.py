@@ -4,14 +4,14 @@ from collections.abc import Container, Mapping, Sequence
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import Choices
-from pegboard.core.agent.definer import Definer
-from pegboard.core.agent.definitions import definition_of, opener_of
+from pegboard.core.agent.definer import NAMES_SHARE, Definer
+from pegboard.core.agent.definitions import definition_of, opener_of, search_with_one_query
 from pegboard.core.agent.prompts import head_for
 from pegboard.core.agent.recall import speaks_of_other_chats
 from pegboard.core.agent.steps import Request, Setup
 from pegboard.core.catalogue.tree import branches
 from pegboard.core.events import OfferedTool
-from pegboard.core.messages import Definition, System
+from pegboard.core.messages import Definition, Name, System
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.runtime.own_tools import RECALL, SEARCH
 from pegboard.core.runtime.toolbox import Toolbox
@@ -40,8 +40,9 @@ class Offers:
     def head(self) -> System:
         if not self._setup.search:
             return head_for(self._setup, ())
+        search = search_with_one_query() if self._setup.prompt == "brief" else definition_of(SEARCH)
         top = branches(self._toolbox.tools.values()) if self._setup.mode == "native" else {}
-        return head_for(self._setup, (definition_of(SEARCH), *([opener_of(list(top))] if top else [])))
+        return head_for(self._setup, (search, *([opener_of(list(top))] if top else [])))
 
     def hits(
         self, request: Request, ranking: Ranking, *, follows_up: bool, first: Mapping[str, str]
@@ -80,9 +81,23 @@ class Offers:
     ) -> list[Definition]:
         """With `recall` too, where the model has a choice and may need what is not in its context."""
         recall = [RECALL] if not forced and (self._chat.moved or speaks_of_other_chats(request)) else []
-        return await self.definer.define(
-            [*tools, *recall], request, self._setup.budget, worked=worked, unlikely=unlikely
-        )
+        budget = self._budget - self._budget_for_names
+        return await self.definer.define([*tools, *recall], request, budget, worked=worked, unlikely=unlikely)
+
+    async def name(self, hits: Sequence[Hit], beside: Sequence[Definition]) -> list[Name]:
+        """Of those that are not defined `beside` them."""
+        defined = {each.id for each in beside}
+        tools = {hit.tool.id: hit.tool for hit in hits if hit.tool.id not in defined}
+        reachable = [tool for tool in tools.values() if not self._toolbox.runner.obstacle(tool)]
+        return await self.definer.name(reachable, beside, self._budget_for_names)
+
+    @property
+    def _budget(self) -> int:
+        return self._setup.budget or self.definer.budget
+
+    @property
+    def _budget_for_names(self) -> int:
+        return int(NAMES_SHARE * self._budget) if self._setup.layout == "append" else 0
 
     def within_reach(self, definitions: Sequence[Definition]) -> tuple[Definition, ...]:
         """These, and every tool that the model has read and that still exists."""

@@ -1,9 +1,11 @@
 """Running the agent's own tools. Each gives a result and, where it decides that, the next step."""
 
 from datetime import date
+from itertools import chain, zip_longest
 
 from msgspec.structs import replace
 
+from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import opener_of
 from pegboard.core.agent.long_texts import LongTexts
 from pegboard.core.agent.offer import Offers, shown
@@ -14,19 +16,29 @@ from pegboard.core.catalogue.tree import branches, is_under
 from pegboard.core.dates import period_in
 from pegboard.core.events import Emit, ToolsAdded
 from pegboard.core.messages import Call, Result
-from pegboard.core.retrieval.ranking import Ranking
-from pegboard.core.runtime.own_tools import OPEN, OWN_TOOLS, READ_MORE, SEARCH, SEARCH_TEXT, SUMMARISE
+from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.runtime.own_tools import LOAD, OPEN, OWN_TOOLS, READ_MORE, SEARCH, SEARCH_TEXT, SUMMARISE
 from pegboard.core.runtime.runner import INVALID
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Tool
 
+FOUND_A_QUERY = 2  # tools, where a search has several queries
+
 
 class OwnCalls:
     def __init__(
-        self, toolbox: Toolbox, offers: Offers, policy: Policy, recall: Recall, texts: LongTexts, emit: Emit
+        self,
+        chat: Chat,
+        toolbox: Toolbox,
+        offers: Offers,
+        policy: Policy,
+        recall: Recall,
+        texts: LongTexts,
+        emit: Emit,
     ) -> None:
         self.texts = texts
+        self._chat = chat
         self._toolbox = toolbox
         self._offers = offers
         self._policy = policy
@@ -38,6 +50,8 @@ class OwnCalls:
             return Result(call, False, INVALID + fault), None
         if tool is SEARCH:
             return await self._search(turn, call)
+        if tool is LOAD:
+            return await self._load(turn, call)
         if tool is OPEN:
             return await self._open(turn, call)
         if tool is READ_MORE:
@@ -52,10 +66,25 @@ class OwnCalls:
         ), None
 
     async def _search(self, turn: Turn, call: Call) -> tuple[Result, Step]:
-        query = call.arguments["query"]
-        ranking = self._policy.searched(turn, await self._toolbox.rank(query))
+        queries = dict.fromkeys([call.arguments["query"], *call.arguments.get("more_queries", ())])
+        ranking, *more = [self._policy.searched(turn, await self._toolbox.rank(each)) for each in queries]
+        if more:  # each query's best comes before any other's second, since the budget cuts from the end
+            ranks = zip_longest(*(each.offered[:FOUND_A_QUERY] for each in (ranking, *more)))
+            hits = list({hit.tool.id: hit for hit in chain(*ranks) if hit}.values())
+            ranking = Ranking(hits, hits, "sure", vague=False)
+        query = "; ".join(queries)
         self._emit(ToolsAdded(shown(ranking.offered), "search", query))
         return await self._found(turn, call, ranking, query)
+
+    async def _load(self, turn: Turn, call: Call) -> tuple[Result, Step | None]:
+        tools = (self._toolbox.get(name.id) for name in self._chat.names if name.alias == call.alias)
+        if not (tool := next(tools, None)):
+            return Result(call, False, f"{call.alias} is no longer available."), None
+        scores = (hit.score for hit in turn.plan.ranking.hits if hit.tool.id == tool.id)
+        hits = [Hit(tool, next(scores, 0), "named by the model", 0)]
+        self._emit(ToolsAdded(shown(hits), "name"))
+        result, step = await self._found(turn, call, Ranking(hits, hits, "sure", vague=False), "")
+        return replace(result, content=f"{call.alias} has not run yet, because it needs its arguments."), step
 
     async def _open(self, turn: Turn, call: Call) -> tuple[Result, Step]:
         toolbox, choices, purpose = self._toolbox, self._offers.choices, call.arguments["purpose"]

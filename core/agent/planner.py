@@ -12,21 +12,23 @@ from msgspec.structs import replace
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import without
 from pegboard.core.agent.file_names import names_a_file
-from pegboard.core.agent.offer import Offers, shown
+from pegboard.core.agent.names import still_serve
+from pegboard.core.agent.offer import UNRANKED_PRIOR, Offers, shown
 from pegboard.core.agent.policy import Policy
 from pegboard.core.agent.recall import Recall
 from pegboard.core.agent.remembering import Remembering
-from pegboard.core.agent.steps import Plan, Request, Setup
+from pegboard.core.agent.steps import Offer, Plan, Request, Setup
 from pegboard.core.agent.unlocks import with_unlocked
-from pegboard.core.messages import Definition, User
+from pegboard.core.messages import Definition, Name, User
 from pegboard.core.reading.texts import attached
 from pegboard.core.retrieval.phrasing import clauses, tidy
-from pegboard.core.retrieval.ranking import Ranking
+from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.runtime.toolbox import Toolbox
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Skill
 
 NEAR_MISSES = 4
+NO_GUESS = User("")
 
 
 class Planner:
@@ -41,7 +43,7 @@ class Planner:
         self._recall = recall
         self.remembering = Remembering(chat, toolbox)
 
-    async def plan(self, request: Request, guess: Sequence[Definition] = ()) -> Plan:
+    async def plan(self, request: Request, guess: User = NO_GUESS) -> Plan:
         """`guess` is what the model has read ahead."""
         self._offers.choices.begin(request.text, draft=request.draft)
         subject, definer = without(self._setup.fixed, request.text), self._offers.definer
@@ -58,17 +60,30 @@ class Planner:
         ranking = self._policy.ranked(await with_unlocked(subject, ranking, self._chat, self._toolbox))
         reminders = await self._recall.notes_for(request.text, statements_only=ranking.verdict == "sure")
         offer = await self._policy.first(request, ranking, reminded=bool(reminders))
-        new = await definer.after_guess(definer.unread(offer.definitions), guess)
-        notes = (*(self._situation() if new else ()), *reminders)
+        new = await definer.after_guess(definer.unread(offer.definitions), guess.definitions)
+        named = await self._names(offer, new, guess)
+        notes = (*(self._situation() if new else ()), *reminders, *filter(None, [offer.note]))
         message = User(request.text, request.attachment, notes=notes, images=request.images, remembered=facts)
         if self._setup.layout == "append":
             read = tuple(each.alias for each in offer.definitions if offer.cue and each not in new)
-            message = replace(message, definitions=new, cue=offer.cue, also_offered=read)
+            message = replace(message, definitions=new, cue=offer.cue, also_offered=read, named=named)
         near = [*ranking.away, *(hit for hit in ranking.hits if not self._toolbox.runner.obstacle(hit.tool))]
         near = [hit for hit in near if all(hit.tool.id != other.tool.id for other in offer.hits)]
-        return Plan(
-            message, ranking, shown(offer.hits), shown(near[:NEAR_MISSES]), offer.definitions, offer.step
-        )
+        scored = {hit.tool.id: hit for hit in (*ranking.hits, *offer.further)}
+        listed = [
+            scored.get(name.id) or Hit(tool, 0, "as you typed", UNRANKED_PRIOR)
+            for name in named
+            if (tool := self._toolbox.get(name.id))
+        ]
+        offered, near_misses = shown(offer.hits), shown(near[:NEAR_MISSES])
+        return Plan(message, ranking, offered, near_misses, offer.definitions, offer.step, shown(listed))
+
+    async def _names(self, offer: Offer, new: Sequence[Definition], guess: User) -> tuple[Name, ...]:
+        defined = [*offer.definitions, *new]
+        names = await self._offers.name(offer.further, defined)
+        wanted = [hit for hit in offer.further if hit.tool.id in {each.id for each in names}]
+        is_read = offer.cue and (guess.definitions, guess.cue) == (tuple(new), offer.cue)
+        return guess.named if is_read and still_serve(guess.named, wanted, defined) else tuple(names)
 
     async def _with_first_step(self, request: str, ranking: Ranking) -> Ranking:
         """Work on a file comes before what the request goes on to ask, however well a tool fits that."""

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of
+from pegboard.core.agent.next_step import for_next_step
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
 from pegboard.core.agent.unlocks import asks_for_more, needed_first, with_awaited, without_premature
@@ -22,6 +23,7 @@ MAX_CALLS = 32  # in one reply
 FAINT_TOOLS = 3
 RIVAL_NATS = 0.7  # behind an often-used tool, past which another is not offered
 LONG_SHOT_NATS = 1.2  # behind any first tool, past which another is the right one about once in twenty
+IN_ENGLISH = "(To find a function for this request, call search_tools with a query in English.)"
 _ASKS_FOR_A_SEARCH = re.compile(r"search_tools|\b(?:search|look|find)(?: \w+){0,2} tools?\b", re.IGNORECASE)
 
 
@@ -63,6 +65,7 @@ class PlainPolicy:
 
     def __init__(self, chat: Chat, toolbox: Toolbox, setup: Setup, offers: Offers) -> None:
         self._chat = chat
+        self._toolbox = toolbox
         self._setup = setup
         self._offers = offers
 
@@ -86,20 +89,29 @@ class PlainPolicy:
             picked = await self._offer(hits[:1], request.text, worked=True, forced=True)
             return Offer(Step(picked.step.expectation, "user"), hits, picked.definitions)
         if self._setup.search and _ASKS_FOR_A_SEARCH.search(request.text[:1000]):
-            return await self._offer_search(request.text)
+            return await self._offer_search(request.text)  # retrieval would offer to search files or notes
+        if self._setup.search and ranking.foreign:
+            hits = without_premature(hits, self._chat)
+            return replace(await self._offer_search(request.text, hits), note=IN_ENGLISH)
         # A follow-up is only as clear as what it follows: a call, or mere talk.
-        is_clear = ranking.clear and not (ranking.vague and self._has_just_talked)
+        follows_talk = ranking.vague and self._has_just_talked
+        is_clear, is_sure = ranking.clear and not follows_talk, ranking.verdict == "sure" and not follows_talk
+        further = ranking.named
         if is_clear and hits and any(each.id == hits[0].tool.id for each in self._chat.head.standing):
             doubted = self._trailing(request.text, ranking, hits, RIVAL_NATS)  # a habit outweighs its rank
+            further = [hit for hit in hits if hit.tool.id in doubted]
             hits = [hit for hit in hits if hit.tool.id not in doubted]
         if (ordered := needed_first(request.text, ranking, hits, self._chat)) is not hits:
             hits, is_clear = ordered, True
         hits = without_premature(hits, self._chat)
-        lean = self._lean(is_clear=is_clear) if ranking.offered else 0
+        lean = self._lean(is_clear=is_clear, is_raised=is_sure or bool(further)) if ranking.offered else 0
         unlikely = self._trailing(request.text, ranking, hits, LONG_SHOT_NATS)
         offer = await self._offer(hits, request.text, lean=lean, worked=is_clear, unlikely=unlikely)
         firm: Cue = "again" if self._chat.last_calls else "likely"
-        return replace(offer, cue=firm if is_clear else "possible") if offer.hits else offer
+        further = without_premature([*hits, *further], self._chat)
+        if offer.hits:
+            offer = replace(offer, cue=firm if is_clear or is_sure else "possible", further=further)
+        return offer
 
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
@@ -117,6 +129,10 @@ class PlainPolicy:
         unlocked = with_awaited(request, turn.plan.ranking, result, unlocked)
         if asks_for_more(request, turn.plan.ranking, [hit.tool for hit in unlocked], turn.results):
             return replace(await self._offer(unlocked, request, lean=self._lean(is_clear=True)), cue="likely")
+        part, hits = ("", []) if self._setup.within else await for_next_step(turn, self._toolbox)
+        if hits and hits[0].tool.id not in {*self._chat.definitions, *(hit.tool.id for hit in unlocked)}:
+            offer = await self._offer(hits, request, lean=self._lean(is_clear=False, is_raised=True))
+            return replace(offer, cue="possible", found_for=part)
         offer = await self._offer(unlocked, request)
         # Reading takes seconds on this machine, and a local model takes "save the rows" for an order. So a
         # follow-up that only a result unlocks is read with the request that is about it.
@@ -143,15 +159,17 @@ class PlainPolicy:
         turn = self._chat.last_turn
         return bool(turn) and not any(isinstance(message, Result) for message in turn)
 
-    async def _offer_search(self, request: str) -> Offer:
-        """Retrieval would take such a request to be about searching files or notes."""
-        offer = await self._offer([], request, lean=self._lean(is_clear=True))
+    async def _offer_search(self, request: str, beside: Sequence[Hit] = ()) -> Offer:
+        offer = await self._offer(beside, request, lean=self._lean(is_clear=True))
         search = [each for each in self.head.definitions if each.id == SEARCH.id]
         return replace(offer, definitions=[*offer.definitions, *search], cue="likely")
 
-    def _lean(self, *, is_clear: bool) -> float:
-        """It doubles for a clear match, and after mere talk, which a model tends to go on with."""
-        return self._setup.lean * (2 if is_clear or self._has_just_talked else 1)
+    def _lean(self, *, is_clear: bool, is_raised: bool = False) -> float:
+        """It doubles for a clear match, and after mere talk, which a model tends to go on with.
+
+        A list of names makes a model slower to call, whether a tool is wanted or not.
+        """
+        return self._setup.lean * (2 if is_clear or self._has_just_talked else 1.5 if is_raised else 1)
 
     async def _offer(
         self,

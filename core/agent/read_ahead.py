@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.fitting import held_tokens, reply_reserve
-from pegboard.core.agent.planner import Planner
+from pegboard.core.agent.planner import NO_GUESS, Planner
 from pegboard.core.agent.steps import Plan, Request
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit, ReadAhead, ToolsLikely
-from pegboard.core.messages import Definition
+from pegboard.core.messages import User
 
 PAUSE_SECONDS = 0.2  # after this long without a key, the draft is read as if it were final
 LONGEST_DRAFT = 20_000
@@ -19,7 +19,7 @@ LONGEST_DRAFT = 20_000
 
 class Reader:
     def __init__(self, chat: Chat, planner: Planner, emit: Emit, *, reads: bool) -> None:
-        self.guess: tuple[Definition, ...] = ()  # the definitions last given to the model, in order
+        self.guess = NO_GUESS  # the draft last given to the model, with its tools
         self._chat = chat
         self._planner = planner
         self._emit = emit
@@ -36,11 +36,11 @@ class Reader:
         if not self._following or self._following.done():
             self._following = asyncio.create_task(self._follow())
 
-    def stop(self) -> tuple[Definition, ...]:
+    def stop(self) -> User:
         """Plan no more, and hand over the guess. A read in progress goes on until the engine's next job."""
         if self._following:
             self._following.cancel()
-        guess, self.guess, self._following, self._last = self.guess, (), None, ()
+        guess, self.guess, self._following, self._last = self.guess, NO_GUESS, None, ()
         return guess
 
     async def aclose(self) -> None:
@@ -59,12 +59,12 @@ class Reader:
                     self._emit(ToolsLikely([]))
                     continue
                 plan = await self._planner.plan(Request(draft.strip(), draft=True), self.guess)
-                self._emit(ToolsLikely(plan.offered, plan.near_misses))
+                self._emit(ToolsLikely(plan.offered, plan.near_misses, plan.named))
                 if self._reads and await self._fits(plan):
                     await self._read(plan, draft)
 
     async def _read(self, plan: Plan, draft: str) -> None:
-        self.guess = plan.message.definitions
+        self.guess = plan.message
         if not draft.rstrip().endswith((".", "?", "!")) or draft[-1].isspace():
             settled = draft.lstrip()[: max(draft.lstrip().rfind(" "), 0)]
             self._start(replace(plan, message=replace(plan.message, text=settled)), final=False)

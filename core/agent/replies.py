@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat, turns_of
 from pegboard.core.agent.compaction import compact, is_full
+from pegboard.core.agent.names import loading, unread_names, with_names
 from pegboard.core.agent.steps import Reviewed, Step, Turn
 from pegboard.core.agent.stray_calls import CallEndedError, StrayCalls
 from pegboard.core.bounded.waiting import off_loop
@@ -33,7 +34,9 @@ class Replies:
         """The reply, and its calls. One that cannot be made has its fault."""
         if step.call:
             return Reply(), [Reviewed(step.call)]
-        reply, faults = await self._generate(step.expectation)
+        names = unread_names(self._chat, self._toolbox)
+        expectation = with_names(step.expectation, names)
+        reply, faults = await self._generate(expectation, names)
         if reply.calls and step.is_in_words:
             if self._called_out_of_turn:  # it has been told once
                 reply = replace(reply, calls=())
@@ -41,10 +44,9 @@ class Replies:
         if not (reply.calls or reply.text):
             self._pass_on(Text(_GIVING_UP))
             return Reply(_GIVING_UP), []
-        tools = step.expectation.tools
-        return reply, [
-            await self._resolved(call, tools, faults.get(at, "")) for at, call in enumerate(reply.calls)
-        ]
+        tools = expectation.tools
+        calls = [await self._resolved(call, tools, faults.get(at, "")) for at, call in enumerate(reply.calls)]
+        return reply, [replace(each, call=loading(each.call, names, self._toolbox)) for each in calls]
 
     async def keep(self, reply: Reply, calls: Sequence[Reviewed] = ()) -> None:
         made = tuple(each.call for each in calls)
@@ -74,9 +76,11 @@ class Replies:
         speed = sum(each.tokens for each in self._generations) / seconds if seconds else None
         return TurnEnd("".join(self._said), self._generations[0].first_token_at - started, speed)
 
-    async def _generate(self, expectation: Expectation) -> tuple[Reply, dict[int, str]]:
+    async def _generate(
+        self, expectation: Expectation, names: Sequence[Definition]
+    ) -> tuple[Reply, dict[int, str]]:
         """A call that was written as prose comes back as a call."""
-        stray = StrayCalls(self._chat, self._turn.request, self._pass_on)
+        stray = StrayCalls(self._chat, self._turn.request, self._pass_on, names)
         try:
             generation = await self._within_context(expectation, stray.pass_on)
         except CallEndedError:
@@ -100,7 +104,8 @@ class Replies:
         chat = self._chat
         if is_full(chat):
             await compact(chat, self._needed(), self._emit, mid_turn=True)
-            read = tuple(each for each in expectation.tools if each.id in chat.definitions)
+            held = {*chat.definitions, *(each.id for each in chat.names)}
+            read = tuple(each for each in expectation.tools if each.id in held)
             expectation = replace(expectation, tools=read) if expectation.prose else expectation
         self._emit(chat.conversation.usage())
         return await chat.conversation.generate(expectation, emit)

@@ -69,6 +69,9 @@ class Offer(Struct, frozen=True):
     hits: list[Hit] = []
     definitions: list[Definition] = []  # whether the model holds them already or not
     cue: Cue = ""
+    further: list[Hit] = []  # to list by name, where they are not defined
+    note: str = ""  # for the model, with the request
+    found_for: str = ""  # the part of the request that these tools were retrieved for, after a result
 
 
 class Plan(Struct, frozen=True):
@@ -80,6 +83,7 @@ class Plan(Struct, frozen=True):
     near_misses: list[OfferedTool]
     definitions: list[Definition]
     step: Step
+    named: list[OfferedTool] = []
 
 
 class Reviewed(Struct, frozen=True):

@@ -1,12 +1,13 @@
 """Keeping a call that the model wrote as prose off the screen, and making it a real one."""
 
 import re
+from collections.abc import Sequence
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.steps import Request
 from pegboard.core.events import Emit, Event, Text
 from pegboard.core.formats.stray import opening_pattern, read_stray
-from pegboard.core.messages import Call, Reply, Result, User, call_to
+from pegboard.core.messages import Call, Definition, Reply, Result, User, call_to
 from pegboard.core.runtime.own_tools import READ_MORE
 
 LEAD_IN_CHARS = 300  # after more prose than this, a call only illustrates it
@@ -26,10 +27,10 @@ class CallEndedError(Exception):
 class StrayCalls:
     """Follows one reply. What may be a call is held back until that is known."""
 
-    def __init__(self, chat: Chat, request: Request, emit: Emit) -> None:
+    def __init__(self, chat: Chat, request: Request, emit: Emit, names: Sequence[Definition] = ()) -> None:
         self._chat = chat
         self._emit = emit
-        self._tools = list(chat.definitions.values())
+        self._tools = [*chat.definitions.values(), *names]
         self._schemas = {tool.alias: tool.parameters for tool in self._tools}
         self._pattern = opening_pattern(self._schemas)
         self._is_watching = not _ASKS_TO_SEE.search(request.text[:1000])

@@ -32,6 +32,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
     seconds: float
     estimated: bool = False  # the server did not give the counts of tokens
     called: list[str] = []  # every tool that ran before the turn ended or was stopped
+    named: list[str] = []  # the offer's second tier
 
 
 class SavedAttempts:

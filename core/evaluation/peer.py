@@ -43,8 +43,10 @@ async def attempt_alone(
     started = time.perf_counter()
     written = await model.write(Order(prompt, CALL_TOKENS, until_end=True, prose_tokens=prose_tokens))
     name, arguments = next(iter(calls_in(written.text, menu, engine)), (None, None))
+    called = name and next((tool.id for tool in menu if tool.name == name), name)
     return Attempt(
-        tool=name and next((tool.id for tool in menu if tool.name == name), name),
+        tool=called,
+        called=[called] if called else [],
         arguments=arguments,
         asked=False,
         text=written.text,

@@ -26,10 +26,11 @@ class Found(Struct, frozen=True, tag="case", tag_field="type"):
     verdict: Verdict
     plain: list[str]
     seconds: float
+    named: list[str] = []
 
 
 class Group(Struct, frozen=True):
-    """Means over its cases. Those that need no tool count only towards `offered`, `sure` and `tools`."""
+    """Means over its cases. Those that need no tool count only towards what is offered, and how much."""
 
     cases: int
     ours: dict[str, float]
@@ -59,10 +60,11 @@ async def measure_retrieval(suite: Suite, config: Config, emit: Emit) -> tuple[l
     found = []
     for done, (case, (ranking, seconds)) in enumerate(zip(cases, rankings, strict=True)):
         emit(Progress("measure", "retrieval", len(cases) + done, 2 * len(cases)))
-        ranked, shortlist = ([hit.tool.id for hit in hits] for hits in (ranking.hits, ranking.shortlist))
+        tiers = (ranking.hits, ranking.shortlist, ranking.named)
+        ranked, shortlist, named = ([hit.tool.id for hit in hits] for hits in tiers)
         nearest = [tool.id for tool in plain.nearest(case.query, max(DEPTHS))]
         found.append(
-            Found(case, done >= len(suite.cases), ranked, shortlist, ranking.verdict, nearest, seconds)
+            Found(case, done >= len(suite.cases), ranked, shortlist, ranking.verdict, nearest, seconds, named)
         )
     emit(Progress("measure", "retrieval", 1, 1, finished=True))
     median, p95 = np.percentile([1000 * each.seconds for each in found] or [0], [50, 95])
@@ -95,8 +97,11 @@ def _scores(found: Found) -> dict[str, float]:
     scores = ranking_scores(found.case, found.ranked)
     if found.case.tools:
         scores["shortlist"] = recall(found.case, found.shortlist)
+        offered = found.shortlist if found.verdict != "none" else []
+        scores["listed"] = recall(found.case, [*offered, *found.named])
     gate = {"offered": found.verdict != "none", "sure": found.verdict == "sure"}
-    return scores | gate | {"tools": len(found.shortlist)}
+    gate["any_listed"] = gate["offered"] or bool(found.named)
+    return scores | gate | {"tools": len(found.shortlist), "names": len(found.named)}
 
 
 def _means(scores: Sequence[dict[str, float]]) -> dict[str, float]:

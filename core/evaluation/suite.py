@@ -77,12 +77,19 @@ class Suite(Struct, frozen=True):
     controls: list[Case] = []
     is_installed: bool = False  # the user's own tools, so what was learned applies
     originals: dict[str, str] = {}  # the descriptions of imported tools, as their documents have them
+    has_written: bool = False  # a suite's tools have the examples that a model wrote for them
 
 
 class _Listed(Struct):
     name: str
     description: str | None = None
     parameters: Schema | None = field(name="inputSchema", default=None)
+    server: str = ""
+
+
+class _Server(Struct):
+    title: str = ""
+    description: str = ""
 
 
 class _Listing(Struct):
@@ -146,10 +153,17 @@ def with_tools(suite: Suite, files: Sequence[Path]) -> Suite:
                 if tool.id not in tools:
                     tools[tool.id], originals[tool.id] = tool, original
             continue
+        abouts = _abouts(path.with_name("servers.json"))
         for listed in _decode(text, _Listing, str(path)).tools:
-            tool = Tool(PLUGIN, listed.name, listed.description or "", effect="read")
+            about = abouts.get(listed.server, "")
+            tool = Tool(PLUGIN, listed.name, listed.description or "", effect="read", about=about)
             tools.setdefault(tool.id, replace(tool, parameters=listed.parameters or tool.parameters))
     return replace(suite, tools=tools, sources=(*suite.sources, *files), originals=originals)
+
+
+def _abouts(path: Path) -> dict[str, str]:
+    servers = _decode(_text_of(path), dict[str, _Server], str(path)) if path.exists() else {}
+    return {name: ". ".join(filter(None, (each.title, each.description))) for name, each in servers.items()}
 
 
 def _operations(path: Path) -> list[tuple[Tool, str]]:

@@ -86,7 +86,7 @@ async def run_trials(
                     toolbox.embedder.model.key,
                     config.settings,
                 ),
-                *(suite.tools, learned, options.prose_tokens, options.budget),
+                *(suite.tools, suite.has_written, learned, options.prose_tokens, options.budget),
             )
         )
         if "peer" in options.menus and not isinstance(model, ChatModel):
@@ -239,6 +239,7 @@ def _attempt(events: Sequence[Event], chat: Chat, written: int, seconds: float) 
         asked=awaiting is not None,
         text="".join(each.delta for each in events if isinstance(each, Text)),
         offered=[f"{tool.plugin}.{tool.name}" for tool in offered.tools],
+        named=[f"{tool.plugin}.{tool.name}" for tool in offered.named],
         searches=[str(c.arguments.get("query")) for c in calls if f"{c.plugin}.{c.name}" == SEARCH.id],
         tokens_read=sum(each.evaluated for each in events if isinstance(each, Prompt)),
         tokens_written=written,

@@ -21,6 +21,7 @@ _OUR_TAGS = [
     for name in ("tool_call", "tool_response", "tools", "additional_tools")
     for end in ("", "/")
 ]
+_MORE_NAMES = "More: "  # "if none above fits" would have a model decline those above
 Form = Literal["signature", "json"]
 
 
@@ -125,7 +126,13 @@ class PromptWriter:
 
     def offering(self, message: User) -> list[str]:
         """The tools that stand before a request."""
-        return self.listing(message.definitions) if message.definitions else []
+        listing = self.listing(message.definitions) if message.definitions else []
+        return [*listing, *(f"{line}\n\n" for line in self.naming(message))]
+
+    def naming(self, message: User) -> list[str]:
+        """The line that lists the offer's second tier, if it has one."""
+        names = ", ".join(self.inert(each.alias) for each in message.named)
+        return [f"{_MORE_NAMES}{names}"] if names else []
 
     def inert(self, text: str) -> str:
         return self._turn_tags.sub(lambda tag: f"{tag[0][0]} {tag[0][1:]}", text)

@@ -63,6 +63,7 @@ class TaughtWriter(PromptWriter):
     def _cued(self, message: User | Result, urging: str) -> list[str]:
         lines = [self.definition(each) for each in message.definitions]
         lines += [[f"{self.inert(alias)}: as listed above"] for alias in message.also_offered]
+        lines += [[line] for line in self.naming(message)] if isinstance(message, User) else []
         if message.cue == "likely" and self._spells_calls:
             shape = self._syntax.write_all([("function_name", {"parameter": "value"})])
             cue = [urging, "Reply with a function call", ":\n", *shape]

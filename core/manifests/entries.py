@@ -158,6 +158,7 @@ def read_tool(table: Any, plugin: str, shared: Shared, manifest: Path, keys: Key
         plugin=plugin,
         name=checked_name(entry.name),
         description=(entry.description or "").strip(),
+        about=shared.description.strip(),
         parameters=parameters,
         action=_action(entry, shared, parameters, manifest),
         effect="read" if effect == "read" else "write",

@@ -17,6 +17,7 @@ from pegboard.core.schemas.repairs import repaired
 from pegboard.core.tools import Plugin, Schema, Served, Tool
 
 VERSION = 2
+MAX_ABOUT = 300
 _STRUCTURE = ("type", "required", "format", "$ref")
 
 
@@ -35,6 +36,7 @@ class Listing(Struct, frozen=True):
     version: int = VERSION
     contents: tuple[Content, ...] = ()
     contents_fault: str = ""  # why some are missing
+    about: str = ""  # what the server says of itself
 
 
 def listed(entry: Any, hide: Callable[[str], str]) -> Listed | None:
@@ -81,6 +83,7 @@ def tools_of(plugin: Plugin, listing: Listing) -> tuple[Tool, ...]:
             group=group,
             timeout=server.timeout,
             online=each.open_world and not server.url,
+            about=plugin.description or listing.about,
         )
         for each in listing.tools
         if admits(each.name)

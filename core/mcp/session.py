@@ -24,7 +24,7 @@ from pegboard.core.egress.reach import origin_of
 from pegboard.core.errors import PegboardError
 from pegboard.core.events import Emit
 from pegboard.core.executors.executor import Executor
-from pegboard.core.manifests.listings import Listed, Listing, listed
+from pegboard.core.manifests.listings import MAX_ABOUT, Listed, Listing, listed
 from pegboard.core.mcp.contents import ContentLister, meant_the_end
 from pegboard.core.mcp.elicitation import Elicitation
 from pegboard.core.mcp.errors import RefusedError, ServerError, SignInError, StaleError
@@ -130,7 +130,15 @@ class Session:
     async def list_all(self) -> Listing:
         tools = await self.list_tools()
         contents, fault = await self._contents.fetch(self._client)
-        return replace(tools, contents=contents, contents_fault=fault)
+        return replace(tools, contents=contents, contents_fault=fault, about=self._about())
+
+    def _about(self) -> str:
+        """Only retrieval reads it, so its instructions are never the model's."""
+        info = self._client.server_info
+        said = (info and info.title, (info and info.description) or self._client.instructions)
+        return one_line(
+            self._variables.hide(". ".join(each for each in said if isinstance(each, str))), MAX_ABOUT
+        )
 
     async def call(
         self, what: Served, arguments: Arguments, progress: ProgressFnT, saved_in: Path

@@ -53,6 +53,7 @@ class EmbeddingModel(Struct, frozen=True):
     query_prefix: str
     document_prefix: str
     key: str  # changes whenever the vectors would
+    beside: "EmbeddingModel | None" = None  # whose vectors are joined to its own
 
 
 class Choice(Record, frozen=True):
@@ -135,9 +136,13 @@ async def embedding_model(config: Config, emit: Emit) -> EmbeddingModel:
     slot = Slot(config.folders.models, entry)
     receipt = slot.receipt()
     usage = (entry.pooling, entry.query_prefix, entry.document_prefix)
-    digest = hashlib.sha256(msgspec.json.encode((receipt and receipt.files, usage))).hexdigest()
+    beside = (
+        await embedding_model(config.with_settings(embedder=entry.beside), emit) if entry.beside else None
+    )
+    made_of = (receipt and receipt.files, usage, *([beside.key] if beside else []))
+    digest = hashlib.sha256(msgspec.json.encode(made_of)).hexdigest()
     key = f"{entry.name}-{digest[:16]}"
-    return EmbeddingModel(entry.name, slot.folder / ONNX, slot.folder / TOKENIZER, *usage, key)
+    return EmbeddingModel(entry.name, slot.folder / ONNX, slot.folder / TOKENIZER, *usage, key, beside)
 
 
 async def pull(name: str | None, config: Config, emit: Emit) -> list[Entry]:
@@ -147,7 +152,8 @@ async def pull(name: str | None, config: Config, emit: Emit) -> list[Entry]:
     """
     if name:
         await fetch_entry(entry := entry_named(name, config), config, emit)
-        return [entry]
+        beside = entry.beside if isinstance(entry, EmbedderEntry) else ""
+        return [entry, *(await pull(beside, config, emit) if beside else [])]
     embedder = await pull(embedder_entry(config).name, config, emit)
     named = config.settings.model
     wanted = registry(config).chat_entry(named) if named else registry(config).preferred[0]

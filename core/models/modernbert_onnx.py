@@ -49,7 +49,9 @@ class ModernBert(Graph):
             return self.op("Add", self.op("Mul", heads, turns[0]), self.op("Mul", swapped, turns[1]))
 
         queries, keys, values = map(self.by_head, self._projections(f"{name}.Wqkv", hidden, 3))
-        return self._projections(f"{name}.Wo", self.attention(turned(queries), turned(keys), values, mask), 1)[0]
+        return self._projections(
+            f"{name}.Wo", self.attention(turned(queries), turned(keys), values, mask), 1
+        )[0]
 
     def _projections(self, name: str, value: str, count: int) -> list[str]:
         """One matrix holds `count` of them."""

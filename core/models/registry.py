@@ -122,6 +122,7 @@ class EmbedderEntry(Struct, frozen=True, forbid_unknown_fields=True):
     megabytes: _Amount = 0
     query_prefix: str = ""
     document_prefix: str = ""
+    beside: str = ""  # another embedder, whose vectors are joined to its own
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -199,6 +200,11 @@ def _check_names(listed: Registry, path: Path) -> None:
             raise ConfigError(f"{path}: {name} is both a chat model and an embedder.", "Rename yours.")
         if name in listed.servers and name in listed.entries:
             raise ConfigError(f"{path}: {name} is both a server and a local model.", "Rename the server.")
+    single = [name for name, entry in listed.embedders.items() if not entry.beside]
+    for name, entry in listed.embedders.items():
+        if entry.beside and entry.beside not in single:
+            message = f'{path}: {name} cannot be beside "{entry.beside}", which is no single embedder.'
+            raise ConfigError(message, suggestion(entry.beside, single))
     chat_names = (listed.default, *listed.fallbacks, *listed.smaller)
     for names, known in ((chat_names, listed.chat), ([listed.default_embedder], listed.embedders)):
         for name in names:

@@ -5,9 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
-import numpy as np
 
-from pegboard.core.retrieval.embedder import Floats, unit
 from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Schema, Tool
@@ -16,11 +14,13 @@ MAX_TEXT = 4000
 MAX_EXAMPLES = 40
 EXAMPLE_WEIGHT = 1.3  # a view weighs 1
 ALL_EXAMPLES_WEIGHT = 13
+ABOUT_WEIGHT = 0.7
+MAX_ABOUT = 300
 
 
 def digest(tool: Tool) -> bytes:
     """Changes whenever one of the tool's texts does."""
-    indexed = (tool.id, tool.description, tool.parameters, tool.tags, tool.examples, tool.group)
+    indexed = (tool.id, tool.description, tool.parameters, tool.tags, tool.examples, tool.group, *about(tool))
     try:
         encoded = msgspec.msgpack.encode(indexed)
     except (UnicodeError, OverflowError):  # a lone surrogate, or a bound beyond 64 bits
@@ -32,6 +32,11 @@ def examples(tool: Tool) -> list[str]:
     return [example.ask for example in tool.examples[-MAX_EXAMPLES:]]
 
 
+def about(tool: Tool) -> list[str]:
+    """What its server or API says of itself, if anything."""
+    return [tool.about[:MAX_ABOUT]] if tool.about else []
+
+
 def views(tool: Tool) -> list[str]:
     """The texts to embed, examples aside: the name, the description, and the whole."""
     name = spell_out(tool.name) or tool.name
@@ -40,10 +45,11 @@ def views(tool: Tool) -> list[str]:
     return [name, tool.description or name, f"{summary[:400]} {parameters}" if parameters else summary]
 
 
-def pool(view_vectors: Sequence[Floats], example_vectors: Sequence[Floats]) -> Floats:
-    """The one vector that a tool is ranked by."""
-    weight = min(EXAMPLE_WEIGHT, ALL_EXAMPLES_WEIGHT / max(len(example_vectors), 1))
-    return unit(np.sum(view_vectors, axis=0) + weight * np.sum(example_vectors, axis=0))
+def weighted_texts(tool: Tool, asks: Sequence[str]) -> list[tuple[str, float]]:
+    """Their vectors add up to the one that a tool is ranked by."""
+    weight = min(EXAMPLE_WEIGHT, ALL_EXAMPLES_WEIGHT / max(len(asks), 1))
+    parts = ((views(tool), 1), (about(tool), ABOUT_WEIGHT), (asks, weight))
+    return [(text, weight) for texts, weight in parts for text in texts]
 
 
 def searchable(text: str) -> str:
@@ -52,7 +58,8 @@ def searchable(text: str) -> str:
 
 def keyword_columns(tool: Tool) -> list[str]:
     names = " ".join((tool.name, tool.plugin, *tool.tags, tool.group))
-    return [searchable(text) for text in (names, tool.description, " ".join(_schema_texts(tool.parameters)))]
+    details = " ".join((*about(tool), *_schema_texts(tool.parameters)))
+    return [searchable(text) for text in (names, tool.description, details)]
 
 
 def _parameter_lines(schema: Schema) -> Iterator[str]:

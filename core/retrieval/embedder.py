@@ -1,6 +1,7 @@
 """Text to unit vectors, with an ONNX model on one thread."""
 
 import os
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from pegboard.core.text import well_formed
 
 Floats = NDArray[np.float32]
 MAX_TOKENS = 160
+BESIDE_WEIGHT = 0.5  # of a second embedder's vector
 
 
 def unit(vectors: Floats) -> Floats:
@@ -40,12 +42,21 @@ class Embedder:
             hint = f"Delete {model.onnx.parent} and run `pegboard models pull {model.name}`."
             raise ModelError(f"The embedder {model.name} cannot be loaded: {error}", hint) from error
         self._inputs = [given.name for given in self._session.get_inputs()]
+        self._tokens_of_a_word = len(self._tokenizer.encode(" a").ids)
+        self._beside = Embedder(model.beside) if model.beside else None
 
     def query(self, text: str) -> Floats:
-        return self._embed(self.model.query_prefix + text)
+        return self._joined(self._embed(self.model.query_prefix + text), Embedder.query, text)
 
     def document(self, text: str) -> Floats:
-        return self._embed(self.model.document_prefix + text)
+        return self._joined(self._embed(self.model.document_prefix + text), Embedder.document, text)
+
+    def knows(self, word: str) -> bool:
+        """Whether its vocabulary holds the word whole. Most of another language's words fall into pieces."""
+        return len(self._tokenizer.encode(f" {word.lower()}").ids) <= self._tokens_of_a_word
+
+    def _joined(self, own: Floats, embed: Callable[["Embedder", str], Floats], text: str) -> Floats:
+        return unit(np.concatenate([own, BESIDE_WEIGHT * embed(self._beside, text)])) if self._beside else own
 
     def _embed(self, text: str) -> Floats:
         # One text a run: a quantized model's vectors depend on the rest of their batch.

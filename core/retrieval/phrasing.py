@@ -33,6 +33,8 @@ _KINDS = {
     "calculate math expression": _pattern(r"[\d)] ?[*+×÷^] ?[\d(]|\d [-/x] \d|\d ?% of \d"),
 }
 _FILE_NAME = _pattern(r"(?:\w\w|^|[\s/])\.[a-z]\w*|\w\.[a-z]\w|\b(?:readme|licen[cs]e)\b")
+_AROUND_WORDS = ".,;:?!¿¡()\"'“”„«»"
+_NO_WORD = re.compile(r"[\d_./:@#=+*<>'’-]|.[A-Z]")
 _IDENTIFIER = re.compile(r"\w+(?:[./:-]+\w+)*")
 _COMPOUND = re.compile(r"\w[_./:-]+\w|[a-z][A-Z]|[A-Za-z]\d")
 _CALLED = _pattern(
@@ -67,6 +69,12 @@ def tidy(text: str) -> str:
 def search_words(text: str) -> list[str]:
     kinds = [word for kind, pattern in _KINDS.items() if pattern.search(text) for word in kind.split()]
     return [word for word in dict.fromkeys([*keywords(text), *kinds]) if not word.isdigit()][:MAX_WORDS]
+
+
+def plain_words(text: str) -> list[str]:
+    """Without numbers, paths and identifiers."""
+    words = (word.strip(_AROUND_WORDS) for word in text.split()[:MAX_WORDS])
+    return [word for word in words if word and not _NO_WORD.search(word)]
 
 
 def subjects(text: str) -> set[str]:

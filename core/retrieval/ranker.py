@@ -19,7 +19,7 @@ from pegboard.core.retrieval.words import keywords
 
 NOTHING = Ranking([], [], "none", False)
 FAINT, DOUBTFUL, SURE, CLEAR = -3.0, -0.8, 0.0, 2.0  # log-odds that a tool is wanted
-SMALL_TALK, NO_SMALL_TALK = 0.55, 0.3
+SMALL_TALK, NO_SMALL_TALK = 0.55, 0.25
 SHORTLIST_NATS = 2.3
 NATS_A_SCORE = 6  # by which a hit trails when its score is e times lower
 LESSON_NATS = 8.0
@@ -90,7 +90,10 @@ class Ranker:
             shortlist = [hits[0], *joining, *rest][: self._max_tools]
         verdict: Verdict = "sure" if need >= SURE else "doubtful" if need >= DOUBTFUL or earlier else "none"
         faint = verdict == "none" and need >= FAINT and request.relevance.chattiness < NO_SMALL_TALK
-        return Ranking(hits[:limit], shortlist, verdict, bool(earlier), faint=faint, clear=need >= CLEAR)
+        foreign = need < CLEAR and not earlier and request.relevance.is_foreign
+        return Ranking(
+            hits[:limit], shortlist, verdict, bool(earlier), faint=faint, clear=need >= CLEAR, foreign=foreign
+        )
 
     def _unasked(self, places: Places, turns: Sequence[tuple[_Turn, float]]) -> Floats:
         """What each tool loses if it is `only_for` words that these turns lack."""

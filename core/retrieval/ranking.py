@@ -8,6 +8,8 @@ from msgspec import Struct
 from pegboard.core.tools import Tool
 
 Verdict = Literal["none", "doubtful", "sure"]
+MOST_NAMED = 14
+NAMED_NATS = 8.0  # behind the first tool, past which another is not worth its name
 Skip = Callable[[Tool], object]  # true for a tool that is not to be ranked
 
 
@@ -32,7 +34,18 @@ class Ranking(Struct, frozen=True):
     away: list[Hit] = []  # those that would be offered if they could be reached
     faint: bool = False  # the verdict is none, yet the request is no small talk and the shortlist may fit
     clear: bool = False  # there is hardly a doubt that a tool is wanted
+    foreign: bool = False  # the embedder knows too few of the request's words to judge it
 
     @property
     def offered(self) -> list[Hit]:
         return [] if self.verdict == "none" else self.shortlist
+
+    @property
+    def named(self) -> list[Hit]:
+        """The second tier: those that are worth the few tokens of a name, and not a definition."""
+        if not self.hits or (self.verdict == "none" and not self.faint):
+            return []
+        offered, floor = {hit.tool.id for hit in self.offered}, self.hits[0].log_prior - NAMED_NATS
+        return [hit for hit in self.hits if hit.tool.id not in offered and hit.log_prior >= floor][
+            :MOST_NAMED
+        ]

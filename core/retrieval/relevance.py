@@ -17,6 +17,7 @@ from pegboard.core.retrieval.words import keywords
 MEANING = 5.0
 WORDS = 3.6
 CLAUSE_SHARE = 0.5
+FOREIGN_SHARE = 0.25  # of a text's words, that the embedder has no token for
 NEIGHBOURS = 200
 CLAUSE_NEIGHBOURS = 60
 _CHAT_WORDS = [set(keywords(text)) for text in LANDMARKS["chat"]]
@@ -85,6 +86,14 @@ class Relevance:
             by_meaning = 5 * close + 1.4 * by_words - 12 * max(self.chattiness, 0.12) - 1.5
             odds = np.where(snapshot.embedded[places], by_meaning, odds)
         return float(odds.max()) - 0.25 * math.log(len(snapshot.tools))  # more tools, more chance matches
+
+    @property
+    def is_foreign(self) -> bool:
+        """One rare word is a name or a slip, unless it is spelt with letters that English lacks."""
+        space, words = self._snapshot.space, phrasing.plain_words(self.text)
+        unknown = [word for word in words if space and not space.knows(word)]
+        is_more_than_a_name = len(unknown) > 1 or not all(map(str.isascii, words))
+        return is_more_than_a_name and len(unknown) >= FOREIGN_SHARE * len(words) > 0
 
     def reasons(self, places: Places) -> list[str]:
         space = self._snapshot.space

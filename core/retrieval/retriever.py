@@ -20,9 +20,11 @@ from pegboard.core.retrieval.ranker import NOTHING, Ranker
 from pegboard.core.retrieval.ranking import Ranking, Said, Skip
 from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.space import Space
+from pegboard.core.retrieval.written import WrittenExamples
 from pegboard.core.tools import Tool
 
 Progress = Callable[[int, int], None]
+FOUND = 5  # a written example must have its tool among so many
 _BATCH = 500
 _FEW = 20
 _PRUNE_AFTER = 2000  # tools that were added by amending
@@ -36,6 +38,7 @@ class Retriever:
 
     def __init__(self, config: Config, folders: Sequence[Path]) -> None:
         self.lessons = Lessons(config)
+        self.written = WrittenExamples.of(config) if config.settings.write_examples else None
         self._config = config
         self._folders = folders
         self._tools: dict[bytes, Tool] = {}
@@ -44,7 +47,7 @@ class Retriever:
         self._space: Space | None = None
         self._snapshot: Snapshot | None = None
         self._ranker: tuple[object, Ranker] | None = None  # with what it was made from
-        self._syncing = threading.Lock()
+        self._syncing = threading.RLock()
         self._stop_repair = threading.Event()
         self._unpruned = 0
 
@@ -55,7 +58,7 @@ class Retriever:
         self._stop_repair.set()
         with self._syncing:
             self._stop_repair = threading.Event()
-            self._tools = {documents.digest(tool): tool for tool in tools if not tool.hidden}
+            self._tools = self._by_digest(tools)
             if embedder is not self._embedder:
                 self._disconnect()
                 self._embedder = embedder
@@ -72,6 +75,31 @@ class Retriever:
                 return self._amend(snapshot, index, gone, new)
             except _FAULTS:
                 return False
+
+    def without_examples(self) -> list[Tool]:
+        """The tools that a model should write examples for, the most confusable first."""
+        if not (self.written and (snapshot := self._snapshot) and snapshot.is_embedded):
+            return []
+        done = {*self.written.by_id(snapshot.tools)}
+        done |= {lesson.tool_id for lesson in self.lessons.all() if lesson.kind != "wrong"}
+        places = [
+            place
+            for place, tool in enumerate(snapshot.tools)
+            if not (tool.examples or tool.id in done or snapshot.is_skill[place])
+        ]
+        likeness = snapshot.likeness_to_nearest() if places else []
+        return [snapshot.tools[place] for place in sorted(places, key=lambda place: -likeness[place])]
+
+    def teach(self, tool: Tool, requests: Sequence[str]) -> None:
+        """Keep those of a model's requests that retrieve their own tool."""
+        assert self.written
+        finding = (
+            ask for ask in requests if tool.id in [hit.tool.id for hit in self.rank(ask, limit=FOUND).hits]
+        )
+        self.written.keep(tool, list(finding))
+        with self._syncing:
+            if documents.digest(tool) in self._tools:  # it may have changed while the model wrote
+                self.amend([tool], [tool])
 
     def rank(
         self,
@@ -99,10 +127,14 @@ class Retriever:
         with self._syncing:
             self._disconnect()
 
+    def _by_digest(self, tools: Collection[Tool]) -> dict[bytes, Tool]:
+        tools = self.written.attached(tools) if self.written else tools
+        return {documents.digest(tool): tool for tool in tools if not tool.hidden}
+
     def _amend(self, snapshot: Snapshot, index: Index, gone: Collection[Tool], new: Collection[Tool]) -> bool:
         held = (snapshot.tools[snapshot.places[tool.id]] for tool in gone if tool.id in snapshot.places)
         leaving = {documents.digest(tool): tool for tool in held}
-        coming = {documents.digest(tool): tool for tool in new if not tool.hidden}
+        coming = self._by_digest(new)
         if len(coming.keys() - leaving.keys()) > _FEW:  # they should be found by their words meanwhile
             return False
         space, tools = snapshot.space, list(coming.values())
@@ -136,6 +168,9 @@ class Retriever:
         def build(stop: threading.Event) -> None:
             with self._syncing:
                 if self._snapshot is snapshot and not stop.is_set():
+                    self._tools = self._by_digest(
+                        self._tools.values()
+                    )  # another process may have written some
                     self._build(lambda done, total: None, stop, fault)
 
         thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)

@@ -12,29 +12,23 @@ from numpy.typing import NDArray
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.embedder import Floats, unit
 from pegboard.core.retrieval.index import Index, StaleIndexError
-from pegboard.core.retrieval.intent import Intent, intent_of_tool
+from pegboard.core.retrieval.intent import intent_of_tool
 from pegboard.core.retrieval.lexicon import Lexicon, Places
 from pegboard.core.retrieval.space import Space
 from pegboard.core.retrieval.vectors import Vectors
 from pegboard.core.tools import Skill, Tool
 
-# In nats. Of two tools that fit, the one more often meant needs fewer values, says what it does,
-# and is on a subject that the catalogue is about.
-REQUIRED = 1.2
-TERSE = 0.6
-TYPICAL = 2.6
+TERSE = 0.6  # in nats. Of two tools that fit, the one more often meant says what it does.
 AMPLE_DESCRIPTION = 150  # characters
+_BLOCK = 2000
 _FACTS = np.dtype(
     [("row", np.int64), ("prior", np.float32), ("intent", np.intp), ("is_skill", bool), ("embedded", bool)]
 )
 
 
 def _prior(tool: Tool) -> float:
-    required = tool.parameters.get("required")
-    values = len(required) if isinstance(required, list) else 0
-    values += isinstance(tool.action, Skill)  # it takes none, but is only the start of the work
     said = len(tool.description) + 10 + sum(len(example.ask) for example in tool.examples[:5])
-    return TERSE * math.log(min(said, AMPLE_DESCRIPTION)) - REQUIRED * math.log1p(values)
+    return TERSE * math.log(min(said, AMPLE_DESCRIPTION))
 
 
 def _facts_of(tools: Sequence[Tool], rows: Sequence[int], vectors: Floats) -> NDArray[np.void]:
@@ -92,11 +86,17 @@ class Snapshot:
 
     def priors(self, places: Places) -> Floats:
         priors: Floats = self._facts["prior"][places]
-        if self.space and self.is_embedded:
-            # The most typical operations of an API, or skills, are only those of the largest family.
-            in_bulk = (self.intents[places] != Intent.UNKNOWN) | self.is_skill[places]
-            priors += TYPICAL * self.space.typicality(self.vectors[places], self._mean) * ~in_bulk
         return priors
+
+    def likeness_to_nearest(self) -> list[float]:
+        """Each tool's, within a block of its neighbours in the catalogue: twins mostly share a plugin."""
+        nearest: list[float] = []
+        for block in np.array_split(np.arange(len(self.tools)), math.ceil(len(self.tools) / _BLOCK)):
+            vectors = self.centred(self.vectors[block])
+            cosines = vectors @ vectors.T
+            np.fill_diagonal(cosines, -1)
+            nearest += cosines.max(axis=1).tolist()
+        return nearest
 
     def check(self) -> None:
         if self._index.removals() != self._removals:

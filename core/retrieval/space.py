@@ -34,6 +34,7 @@ class Space:
         self._embedder = embedder
         self._index = index
         self.query = functools.lru_cache(512)(embedder.query)
+        self.knows = functools.lru_cache(4096)(embedder.knows)
         self.examples = functools.lru_cache(256)(self.documents)
         asks, tools = zip(*LANDMARKS["pairs"], strict=True)
         asked, self.tools = self.requests(asks), self.documents(tools)
@@ -52,10 +53,9 @@ class Space:
 
     def embed(self, tool: Tool, examples: Sequence[str]) -> tuple[list[str], Floats]:
         """The keys of a tool's texts, and its vector."""
-        views = documents.views(tool)
-        texts = [*views, *examples]
-        vectors = list(self.documents(texts))
-        return [f"d{text}" for text in texts], documents.pool(vectors[: len(views)], vectors[len(views) :])
+        texts, weights = zip(*documents.weighted_texts(tool, examples), strict=True)
+        vector = unit(dots(self.documents(texts).T, np.array(weights, np.float32)))
+        return [f"d{text}" for text in texts], vector
 
     def probe(self, text: str) -> Floats:
         """Its product with a centred tool is about 0 where they are unrelated, and 1 for a typical match."""
@@ -64,9 +64,6 @@ class Space:
     def closeness(self, text: str, vectors: Floats) -> Floats:
         """On the same scale as a probe's products, but the same in every catalogue."""
         return dots(unit(vectors - self.centre), unit(self.probe(text))) / self._close
-
-    def typicality(self, vectors: Floats, mean: Floats) -> Floats:
-        return dots(vectors, mean - self.centre) / self._match
 
     def likeness(self, text: str, requests: Floats) -> Floats:
         """From about 0 for unrelated requests to 1 for the same."""

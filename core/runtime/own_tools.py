@@ -3,14 +3,21 @@
 from pegboard.core.tools import Tool
 
 PLUGIN = "pegboard"
+_QUERY = {"type": "string", "maxLength": 200}
 
 SEARCH = Tool(
     PLUGIN,
     "search_tools",
     "Find more tools. Say in the query what must be done, and to what.",
-    {"type": "object", "properties": {"query": {"type": "string", "maxLength": 200}}, "required": ["query"]},
+    {
+        "type": "object",
+        "properties": {"query": _QUERY, "more_queries": {"type": "array", "items": _QUERY, "maxItems": 4}},
+        "required": ["query"],
+    },
     effect="read",
 )
+# No model is shown this one. It stands for a call to a tool that the model knows only by name.
+LOAD = Tool(PLUGIN, "load_tool", "Read the definition of a tool that was named.", effect="read")
 OPEN = Tool(
     PLUGIN,
     "open_tools",
@@ -58,4 +65,4 @@ RECALL = Tool(
     },
     effect="read",
 )
-OWN_TOOLS = {tool.id: tool for tool in (SEARCH, OPEN, READ_MORE, SEARCH_TEXT, SUMMARISE, RECALL)}
+OWN_TOOLS = {tool.id: tool for tool in (SEARCH, LOAD, OPEN, READ_MORE, SEARCH_TEXT, SUMMARISE, RECALL)}

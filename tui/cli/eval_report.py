@@ -21,7 +21,9 @@ _COLUMNS = {
     "recall@5": "R@5",
     "recall@20": "R@20",
     "shortlist": "Shortlist",
+    "listed": "With names",
     "tools": "Tools",
+    "names": "Names",
     "offered": "Offered",
     "sure": "Sure",
 }
@@ -41,7 +43,10 @@ def show_retrieval(groups: "Mapping[str, Group]", costs: "Costs") -> None:
     keys = [key for key in _COLUMNS if any(key in group.ours for group in groups.values())]
 
     def cells(scores: Mapping[str, float]) -> list[str]:
-        return [f"{scores[key]:.{1 if key == 'tools' else 3}f}" if key in scores else "" for key in keys]
+        return [
+            f"{scores[key]:.{1 if key in ('tools', 'names') else 3}f}" if key in scores else ""
+            for key in keys
+        ]
 
     rows = [["", "Cases", *map(_COLUMNS.__getitem__, keys)]]
     for name, group in groups.items():

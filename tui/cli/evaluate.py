@@ -30,6 +30,7 @@ _PROFILE_OPTIONS = ("mode", "definitions", "layout", "prompt", "lean")
 @click.argument("folder", metavar="[SUITE]", type=SUITE, required=False)
 @tools_option
 @click.option("--examples", type=click.IntRange(0), default=0, help="Give each tool N from examples.json.")
+@click.option("--written", is_flag=True, help="Have your model write examples for the suite's tools first.")
 @click.option("--part", type=click.Choice(["tune", "test", "all"]), default="all", help="Half of the cases.")
 @click.option("--limit", type=click.IntRange(1), help="Use a seeded sample of N cases.")
 @click.option("--multi-step", is_flag=True, help="Play tasks with the bundled tools, in a scratch folder.")
@@ -73,6 +74,7 @@ def evaluate(
     folder: Path | None,
     tool_files: tuple[Path, ...],
     examples: int,
+    written: bool,
     part: str,
     limit: int | None,
     multi_step: bool,
@@ -86,11 +88,12 @@ def evaluate(
     With no SUITE, test your own plugins, with each of their examples held out in turn.
     No tool runs, except under --multi-step.
     """
+    from pegboard.core.evaluation.rig import with_written_examples
     from pegboard.core.evaluation.suite import installed_suite, read_suite, sample, with_tools
     from pegboard.core.evaluation.trials import earlier_turns
 
-    if examples and not folder:
-        raise click.UsageError("--examples needs a SUITE.")
+    if (examples or written) and not folder:
+        raise click.UsageError(f"{'--examples' if examples else '--written'} needs a SUITE.")
     calling["menus"] = calling["menus"] or (TASK_MENUS if multi_step else ["ours"])
     if not {*calling["menus"]} <= {*(TASK_MENUS if multi_step else MENUS)}:
         raise click.UsageError(f"--multi-step has the menus {' and '.join(TASK_MENUS)}, and only it has all.")
@@ -103,7 +106,7 @@ def evaluate(
     if tasks or transcripts:
         raise click.UsageError("--tasks and --transcripts need --multi-step.")
     context = click.get_current_context()
-    with_model = "model" in context.meta["pegboard.options"] or any(
+    with_model = ("model" in context.meta["pegboard.options"] and not written) or any(
         context.get_parameter_source(name) is ParameterSource.COMMANDLINE for name in calling
     )
 
@@ -121,6 +124,8 @@ def evaluate(
         if suite.cases and not cases:
             raise PegboardError(f"No case is in the part {part}.", "Leave out --part.")
         suite = replace(suite, cases=cases, controls=sample(suite.controls, part, limit))
+        if written:
+            suite = await with_written_examples(suite, config, emit)
         if with_model:
             await _measure_calls(suite, earlier, calling, config, emit, as_json)
         else:

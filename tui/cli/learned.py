@@ -30,8 +30,9 @@ def learned() -> None:
 def list_lessons(config: Config, as_json: bool) -> None:
     """Show your picks, your marks, and the examples that a model wrote."""
     from pegboard.core.retrieval.lessons import Lessons
+    from pegboard.core.retrieval.written import WrittenExamples
 
-    lessons = Lessons(config).all()
+    lessons = [*Lessons(config).all(), *WrittenExamples.of(config).all()]
     for lesson in lessons:
         show_json(lesson) if as_json else _show(lesson)
     if not lessons:
@@ -46,16 +47,20 @@ def list_lessons(config: Config, as_json: bool) -> None:
 def delete(config: Config, ids: tuple[int, ...], written: bool, everything: bool) -> None:
     """Forget examples, by the numbers that `list` shows."""
     from pegboard.core.retrieval.lessons import Lessons
+    from pegboard.core.retrieval.written import WrittenExamples
 
     if bool(ids) + written + everything != 1:
         raise click.UsageError("Give either IDs, --written or --all.")
-    lessons = Lessons(config)
-    kinds = {lesson.id: lesson.kind for lesson in lessons.all()}
+    lessons, cache = Lessons(config), WrittenExamples.of(config)
+    cached = {lesson.id: lesson.kind for lesson in cache.all()}
+    kinds = {lesson.id: lesson.kind for lesson in lessons.all()} | cached
     if unknown := [str(id) for id in ids if id not in kinds]:
         message = f"No learned example has the number {', '.join(unknown)}. Nothing was deleted."
         raise PegboardError(message, "`pegboard learned list` shows them.")
     chosen = set(ids) or {id for id, kind in kinds.items() if everything or kind == "written"}
-    show(f"Deleted {sum(map(lessons.delete, chosen)):,}.")
+    if of_cache := chosen & cached.keys():
+        cache.delete(of_cache)
+    show(f"Deleted {len(of_cache) + sum(map(lessons.delete, chosen - of_cache)):,}.")
 
 
 @learned.command()
@@ -73,8 +78,8 @@ def write(config: Config, plugin: str, count: int) -> None:
 
     They are marked as model-written, and the manifest is not changed.
     """
+    from pegboard.core.agent.authoring import write_requests
     from pegboard.core.engine.local import LocalEngine
-    from pegboard.core.evaluation.authoring import write_requests
     from pegboard.core.evaluation.suite import installed_suite
     from pegboard.core.models.choice import chat_model
     from pegboard.core.retrieval.lessons import Lessons

@@ -45,7 +45,7 @@ class _Line(Struct):
 def search(config: Config, words: tuple[str, ...], jsonl: bool) -> None:
     """Show which tools fit a request, and why. Needs no chat model.
 
-    --jsonl reads lines of {"query", "history"?} and writes lines of {"ranked", "offered"},
+    --jsonl reads lines of {"query", "history"?} and writes lines of {"ranked", "offered", "named"},
     whose items are {"plugin", "name", "score"}.
     """
     if jsonl == bool(words):
@@ -64,14 +64,16 @@ def search(config: Config, words: tuple[str, ...], jsonl: bool) -> None:
 
 async def _explain(toolbox: "Toolbox", text: str) -> bool:
     ranking = await toolbox.rank(text)
-    hits = ranking.hits[: max(SHOWN, len(ranking.offered))]
+    hits = ranking.hits[: max(SHOWN, len(ranking.offered) + len(ranking.named))]
     names = [one_line(hit.tool.id, 60) for hit in hits]
     for hit, name in zip(hits, names, strict=True):
-        mark = "*" if hit in ranking.offered else " "
+        mark = "*" if hit in ranking.offered else "+" if hit in ranking.named else " "
         show(f"{mark} {hit.score:.2f}  {name:<{max(map(len, names))}}  {one_line(hit.why, 80)}")
     for hit in ranking.away:
         report(f"{one_line(hit.tool.id, 60)} would fit, but it is {hit.away}.")
     report(_VERDICTS[ranking.verdict] if hits else "No tool matches.")
+    if ranking.named:
+        report("+ is listed by its name alone.")
     return True
 
 
@@ -100,7 +102,8 @@ async def _rank_lines(toolbox: "Toolbox") -> bool:
             if each.content and each.role.lower() in ("user", "assistant")
         ]
         ranking = await toolbox.rank(line.query, history)
-        show_json({"ranked": _items(ranking.hits), "offered": _items(ranking.offered)})
+        tiers = {"ranked": ranking.hits, "offered": ranking.offered, "named": ranking.named}
+        show_json({tier: _items(hits) for tier, hits in tiers.items()})
     return ok
 
 

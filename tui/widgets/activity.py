@@ -20,6 +20,7 @@ _TASKS = (
     "summarise",
     "read",
     "index",
+    "write",
 )  # in the order in which they claim the line
 
 

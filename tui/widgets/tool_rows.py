@@ -8,6 +8,7 @@ from textual.content import Content
 
 from pegboard.core import events
 from pegboard.core.events import OfferedTool
+from pegboard.core.runtime.own_tools import LOAD
 from pegboard.tui.display import (
     FAINT,
     MUTED,
@@ -24,7 +25,13 @@ from pegboard.tui.widgets.call_card import chooser, is_search
 from pegboard.tui.widgets.tool_tree import tree_lines
 
 TurnEvent = events.ToolCall | events.ToolResult | events.ToolsAdded | events.ChoicesLoaded
-_ADDED_TITLES = {"search": "SEARCH", "tree": "OPENED", "unlock": "UNLOCKED"}
+_ADDED_TITLES = {
+    "search": "SEARCH",
+    "tree": "OPENED",
+    "unlock": "UNLOCKED",
+    "name": "LOADED",
+    "step": "NEXT STEP",
+}
 
 
 def tool_id(tool: OfferedTool | events.ToolCall | events.ToolResult) -> str:
@@ -58,7 +65,11 @@ class TurnTools:
     def walked(self) -> list[str]:
         """The branches that were opened, and those of the tools that were called."""
         added = [tool for addition in self.additions for tool in addition.tools or ()]
-        used = [tool.group for tool in (*self.offered.tools, *added) if tool_id(tool) in self.called]
+        used = [
+            tool.group
+            for tool in (*self.offered.tools, *self.offered.named, *added)
+            if tool_id(tool) in self.called
+        ]
         return [*self.opened, *filter(None, used)]
 
     def record(self, event: TurnEvent) -> None:
@@ -69,12 +80,14 @@ class TurnTools:
                 self.choices[event.name, event.parameter] = event
             case events.ToolCall() if is_search(event):
                 self.additions.append(Addition("search", str(event.arguments.get("query", ""))))
+            case events.ToolCall() | events.ToolResult() if tool_id(event) == LOAD.id:
+                pass  # it has a section of its own
             case events.ToolCall():
                 self.called[tool_id(event)] = None
                 if last:
                     last.calls.append(event)
             case events.ToolsAdded() if searching:
-                searching.tools = event.tools
+                searching.tools, searching.query = event.tools, event.query or searching.query
             case events.ToolsAdded():
                 self.additions.append(Addition(event.why, event.query, event.tools))
                 self.opened += event.branches
@@ -100,7 +113,8 @@ class RowMaker:
     def draft(self, likely: events.ToolsLikely) -> Iterator[Row]:
         yield Row(heading("LIKELY", self.width, "as you type", "$text-secondary"))
         yield from self._offered(likely.tools, "$secondary", "No tool fits so far.")
-        yield from self._near_misses(likely.near_misses)
+        yield from self._named(likely.named)
+        yield from self._near_misses(likely.near_misses, likely.named)
 
     def turn(self, turn: TurnTools) -> Iterator[Row]:
         offered = turn.offered
@@ -110,8 +124,9 @@ class RowMaker:
         yield Row(heading("OFFERED", self.width, took, "$text-primary"))
         yield from self._offered(offered.tools, "$primary", "No tool was offered.")
         yield from self._choices(list(turn.choices.values()) if self.detailed else [])
-        added = {tool_id(tool) for addition in turn.additions for tool in addition.tools or ()}
-        yield from self._near_misses([tool for tool in offered.near_misses if tool_id(tool) not in added])
+        yield from self._named(offered.named)
+        added = [tool for addition in turn.additions for tool in addition.tools or ()]
+        yield from self._near_misses(offered.near_misses, [*added, *offered.named])
         yield from self._tree(turn.walked)
 
     def _tree(self, walked: list[str]) -> Iterator[Row]:
@@ -136,8 +151,16 @@ class RowMaker:
         if not tools:
             yield Row(literal(otherwise, FAINT))
 
-    def _near_misses(self, tools: list[OfferedTool]) -> Iterator[Row]:
+    def _named(self, tools: list[OfferedTool]) -> Iterator[Row]:
         if tools:
+            yield Row(literal("\n") + heading("BY NAME", self.width, "loaded if called", MUTED))
+        for tool in tools:
+            yield Row(
+                self._scored(tool, self._peg(tool, "◐", MUTED), MUTED, "$foreground 45%"), tool_id(tool)
+            )
+
+    def _near_misses(self, misses: list[OfferedTool], listed: list[OfferedTool]) -> Iterator[Row]:
+        if tools := [tool for tool in misses if tool_id(tool) not in map(tool_id, listed)]:
             yield Row(literal("\n") + heading("NEAR MISSES", self.width, colour=FAINT))
         for tool in tools:
             line = self._scored(tool, self._peg(tool, "○", FAINT), FAINT, "$foreground 32%")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from pegboard.core.agent.calls import REPEATED, is_invalid
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.choices import MAX_REFERENCES, without
-from pegboard.core.agent.definitions import definition_of
+from pegboard.core.agent.definitions import search_with_one_query
 from pegboard.core.agent.offer import UNRANKED_PRIOR, Offers
 from pegboard.core.agent.recall import speaks_of_other_chats
 from pegboard.core.agent.sight import images_in
@@ -25,7 +25,7 @@ from pegboard.core.messages import Call, Definition, Reply, Result, System
 from pegboard.core.retrieval.phrasing import clauses, tidy
 from pegboard.core.retrieval.ranking import Hit, Ranking, Verdict
 from pegboard.core.retrieval.words import STOP_WORDS, keywords, spell_out
-from pegboard.core.runtime.own_tools import PLUGIN, READ_MORE, RECALL, SEARCH
+from pegboard.core.runtime.own_tools import PLUGIN, READ_MORE, RECALL
 from pegboard.core.runtime.toolbox import Toolbox
 
 MAX_REPLIES = 8
@@ -157,7 +157,7 @@ class AssistedPolicy:
 
     def _own_step(self, request: Request, ranking: Ranking, *, reminded: bool) -> Step | None:
         """The step, where the turn starts with one of the agent's own tools."""
-        searching = _call_step([definition_of(SEARCH)])
+        searching = _call_step([search_with_one_query()])
         if request.search:
             return Step(searching.expectation, "user")
         if request.tool or self._resumed or self._setup.within:

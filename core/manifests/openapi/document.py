@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pegboard.core.manifests.documents import given_twice
 from pegboard.core.manifests.entries import group_of
@@ -77,7 +78,8 @@ def read_openapi(
     faults += [ManifestError(f"{each.message} {_WITHOUT_IT}", each.hint) for each in references.lost.values()]
     faults += map(given_twice, dict.fromkeys(parts.repeated if parts else ()))
     about = [text(info.get("title")).rstrip(". "), *sentences(text(info.get("description")))[:1]]
-    return plain(". ".join(filter(None, about)), MAX_DESCRIPTION), tools, [fault.at(path) for fault in faults]
+    said = plain(". ".join(filter(None, about)), MAX_DESCRIPTION)
+    return said, [replace(tool, about=said) for tool in tools], [fault.at(path) for fault in faults]
 
 
 def entries_of(references: References) -> tuple[list[Entry], list[ManifestError]]:

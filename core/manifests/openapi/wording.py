@@ -17,11 +17,7 @@ _MOST_RETURNED = 8
 _MOST_TERMS = 12
 _SUMMARY_WORDS = 8
 _EVERYDAY = tomllib.loads(Path(__file__).with_name("everyday.toml").read_text(encoding="utf-8"))
-_ACTIONS, _TERMS = (
-    {word: said.split(", ") for words, said in _EVERYDAY[kind].items() for word in words.split()}
-    for kind in ("actions", "terms")
-)
-_METHOD_VERBS = {"GET": "get", "QUERY": "get", "PUT": "update", "PATCH": "update", "DELETE": "delete"}
+_TERMS = {word: said.split(", ") for words, said in _EVERYDAY.items() for word in words.split()}
 
 
 def nouns(path: str) -> list[str]:
@@ -37,11 +33,8 @@ class Wording:
     def of(self, name: str, method: str, path: str, prose: str, source: Table) -> tuple[str, list[str]]:
         """A description that names the service and what comes back, and further tags."""
         own = _words(name)
-        is_list, fields = self._reply(source) if method == "GET" else (False, [])
+        fields = self._reply(source) if method == "GET" else []
         summary = [word.removesuffix("s") for word in _words(prose.partition(". ")[0])[:_SUMMARY_WORDS]]
-        verbs = (word for word in own + summary[:1] if word in _ACTIONS)
-        verb = next(verbs, _METHOD_VERBS.get(method, ""))
-        everyday = _ACTIONS.get("list" if verb == "get" and is_list else verb, [])
         steps = [word for word in _words(" ".join(nouns(path)))[:20] if not {word, word[:-1]} & {*own}]
         sentences = [
             f"{self._service}:" if self._service else "",
@@ -49,17 +42,17 @@ class Wording:
             f"Gives {', '.join(fields)}." if fields else "",
             "Deprecated." if source.get("deprecated") is True else "",
         ]
-        return " ".join(filter(None, sentences)), everyday + steps + _other_words(own + steps + summary)
+        return " ".join(filter(None, sentences)), steps + _other_words(own + steps + summary)
 
-    def _reply(self, source: Table) -> tuple[bool, list[str]]:
-        """Whether a list comes back, and the first fields of what does."""
+    def _reply(self, source: Table) -> list[str]:
+        """The first fields of what comes back."""
         reply = self._references.optional(table(source.get("responses")).get("200"))
         content = self._references.optional(next(iter(table(reply.get("content")).values()), reply))
         schema = self._references.merged(content.get("schema"))
         record = self._references.merged(schema.get("items")) or schema
         names = (name for name in table(record.get("properties")) if name not in _ENVELOPE)
         fields = [" ".join(_words(name[:40])) for name, _ in zip(names, range(_MOST_RETURNED), strict=False)]
-        return "items" in schema, [field for field in fields if field]
+        return [field for field in fields if field]
 
 
 def _other_words(words: list[str]) -> list[str]:

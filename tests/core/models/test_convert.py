@@ -166,3 +166,66 @@ async def test_a_converted_bert_computes_bert_and_ignores_padding(hub, config):
     inputs = {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": ids * 0}
     [hidden] = onnxruntime.InferenceSession(model.onnx).run(["last_hidden_state"], inputs)
     np.testing.assert_allclose(hidden[0, :4], bert_by_the_book(weights, [3, 1, 4, 9], 4), atol=0.1)
+
+
+def modernbert_by_the_book(weights, ids, heads):
+    """Layer 0 sees every token, and layer 1 only its neighbours."""
+
+    def normal(value, name):
+        return (
+            (value - value.mean(1, keepdims=True)) / value.std(1, keepdims=True) * weights[f"{name}.weight"]
+        )
+
+    def turned(value, theta):
+        half = value.shape[-1] // 2
+        turns = np.exp(1j * np.outer(places, theta ** -(np.arange(half) / half)))[:, None]
+        points = (value[..., :half] + 1j * value[..., half:]) * turns
+        return np.concatenate([points.real, points.imag], -1)
+
+    places = np.arange(len(ids))
+    hidden = normal(weights["embeddings.tok_embeddings.weight"][ids], "embeddings.norm")
+    for number, (theta, reach) in enumerate([(800, len(ids)), (10, 1)]):
+        layer = f"layers.{number}"
+        given = normal(hidden, f"{layer}.attn_norm") if number else hidden
+        parts = (given @ weights[f"{layer}.attn.Wqkv.weight"].T).reshape(len(ids), 3, heads, -1)
+        scores = np.einsum("ihd,jhd->hij", turned(parts[:, 0], theta), turned(parts[:, 1], theta))
+        shares = np.exp(scores / parts.shape[-1] ** 0.5) * (abs(places[:, None] - places) <= reach)
+        mixed = np.einsum("hij,jhd->ihd", shares / shares.sum(-1, keepdims=True), parts[:, 2])
+        hidden = hidden + mixed.reshape(len(ids), -1) @ weights[f"{layer}.attn.Wo.weight"].T
+        wide, gate = np.split(normal(hidden, f"{layer}.mlp_norm") @ weights[f"{layer}.mlp.Wi.weight"].T, 2, 1)
+        gelu = wide * (1 + np.vectorize(math.erf)(wide / 2**0.5)) / 2
+        hidden = hidden + (gelu * gate) @ weights[f"{layer}.mlp.Wo.weight"].T
+    return normal(hidden, "final_norm")
+
+
+async def test_a_converted_modernbert_computes_modernbert_and_ignores_padding(hub, config):
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    width, random = 32, np.random.default_rng(0)
+    weights = {"embeddings.tok_embeddings.weight": random.normal(size=(10, width))}
+    for name in (
+        "embeddings.norm",
+        "layers.0.mlp_norm",
+        "layers.1.attn_norm",
+        "layers.1.mlp_norm",
+        "final_norm",
+    ):
+        weights[f"{name}.weight"] = random.normal(1, 0.2, width)
+    for number in (0, 1):
+        for name, rows in {"attn.Wqkv": 3, "attn.Wo": 1, "mlp.Wi": 2, "mlp.Wo": 1}.items():
+            weights[f"layers.{number}.{name}.weight"] = random.normal(0, width**-0.5, (rows * width, width))
+    design = {"model_type": "modernbert", "hidden_activation": "gelu", "norm_eps": 1e-9, "hidden_size": width}
+    design |= {"num_attention_heads": 4, "num_hidden_layers": 2, "global_attn_every_n_layers": 2}
+    design |= {"local_attention": 2, "global_rope_theta": 800, "local_rope_theta": 10}
+    design |= dict.fromkeys(("attention_bias", "mlp_bias", "norm_bias"), False)
+    repository = "ibm-granite/granite-embedding-small-english-r2"
+    hub.add(repository, "model.safetensors", safetensors.numpy.save(weights))
+    hub.add(repository, "config.json", json.dumps(design).encode())
+    hub.add(repository, "tokenizer.json", b"{}")
+
+    model = await embedding_model(Config(config.folders, Settings(embedder="granite")), ignore)
+    ids = np.array([[3, 1, 4, 9, 5, 0, 0]])
+    inputs = {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": ids * 0}
+    [hidden] = onnxruntime.InferenceSession(model.onnx).run(["last_hidden_state"], inputs)
+    np.testing.assert_allclose(hidden[0, :5], modernbert_by_the_book(weights, [3, 1, 4, 9, 5], 4), atol=0.15)
