@@ -119,7 +119,8 @@ class Definer:
         return (*kept, *missing)
 
     def _aliases(self) -> dict[str, str]:
-        held = {each.alias: each.id for each in (*self._chat.names, *self._chat.definitions.values())}
+        held = {each.alias: each.id for each in self._chat.names}
+        held |= {each.alias: each.id for each in self._chat.definitions.values()}
         return held | {tool.name: tool.id for tool in OWN_TOOLS.values()}
 
     def _examples(self, tool: Tool, request: str) -> tuple[Example, ...]:

@@ -18,6 +18,7 @@ async def for_next_step(turn: Turn, toolbox: Toolbox) -> tuple[str, list[Hit]]:
     called = {result.call.id for result in turn.results}
     for part in parts:
         ranking = await toolbox.rank(part)
-        if ranking.clear and called.isdisjoint(hit.tool.id for hit in ranking.hits[:SERVING_HITS]):
+        fitting = [*ranking.offered, *ranking.named][:SERVING_HITS]
+        if ranking.clear and called.isdisjoint(hit.tool.id for hit in fitting):
             return part, [hit for hit in ranking.offered[:TOOLS_A_STEP] if not hit.tool.needs]
     return "", []

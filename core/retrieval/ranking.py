@@ -46,6 +46,5 @@ class Ranking(Struct, frozen=True):
         if not self.hits or (self.verdict == "none" and not self.faint):
             return []
         offered, floor = {hit.tool.id for hit in self.offered}, self.hits[0].log_prior - NAMED_NATS
-        return [hit for hit in self.hits if hit.tool.id not in offered and hit.log_prior >= floor][
-            :MOST_NAMED
-        ]
+        further = [hit for hit in self.hits if hit.tool.id not in offered and hit.log_prior >= floor]
+        return further[:MOST_NAMED]

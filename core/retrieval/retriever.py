@@ -168,9 +168,8 @@ class Retriever:
         def build(stop: threading.Event) -> None:
             with self._syncing:
                 if self._snapshot is snapshot and not stop.is_set():
-                    self._tools = self._by_digest(
-                        self._tools.values()
-                    )  # another process may have written some
+                    # Another process may have written examples meanwhile.
+                    self._tools = self._by_digest(self._tools.values())
                     self._build(lambda done, total: None, stop, fault)
 
         thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)

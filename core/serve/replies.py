@@ -43,6 +43,7 @@ class Found(BaseModel):
 class Search(BaseModel):
     ranked: list[Found]
     offered: list[Found]
+    named: list[Found]
 
 
 _MEANINGS = {

@@ -98,9 +98,12 @@ async def delete_plugin(name: Name, request: Request, service: Held, expected: E
 
 @router.get("/search", responses=refusals(422))
 async def search(q: Annotated[str, Query(max_length=MAX_QUERY)], service: Held) -> Search:
-    """The 20 tools that fit best, and those of them that a model would be offered."""
+    """The 20 tools that fit best, and those of them that a model would be offered, in full or by name."""
     ranking = await service.search(q)
-    return Search(ranked=list(map(_found, ranking.hits)), offered=list(map(_found, ranking.offered)))
+    ranked, offered, named = (
+        list(map(_found, hits)) for hits in (ranking.hits, ranking.offered, ranking.named)
+    )
+    return Search(ranked=ranked, offered=offered, named=named)
 
 
 async def _body(request: Request, megabytes: int) -> bytes:

@@ -82,9 +82,10 @@ for line in sys.stdin:
     result, canned = None, folder / "replies.json"
     replies = json.loads(canned.read_text()) if canned.exists() else {}
     if method == "initialize":
-        offers = {"tools": {}} | {name.partition("/")[0]: {} for name in replies}
+        offers = {"tools": {}} | {name.partition("/")[0]: {} for name in replies if "/" in name}
         about = {"name": "awkward", "version": "1"}
         result = {"protocolVersion": "2024-11-05", "capabilities": offers, "serverInfo": about}
+        result |= replies.get(method, {})
     elif method in replies:
         record(f"{method} {json.dumps(params)}")
         result = replies[method]

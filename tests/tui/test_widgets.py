@@ -59,6 +59,16 @@ async def test_the_panel_follows_a_search_as_it_happens(opened):
         await sees(pilot, "NEAR MISSES ○ weather", chat.tools)
 
 
+async def test_the_panel_shows_the_names_and_the_one_that_is_loaded(opened):
+    async with opened(events.ToolsOffered([TICKET], [RESET, WEATHER], named=[RESET])) as (pilot, chat):
+        await sees(pilot, "BY NAME loaded if called ◐ reset_printer 0.86 NEAR MISSES ○ weather", chat.tools)
+        chat.show(events.ToolCall("pegboard", "load_tool", {}, "model"))
+        chat.show(events.ToolsAdded([RESET], "name"))
+        await sees(pilot, "LOADED", chat.tools)
+        chat.show(events.ToolsAdded([WEATHER], "step", "check the sky"))
+        await sees(pilot, "NEXT STEP “check the sky”", chat.tools)
+
+
 async def test_likely_tools_stand_in_for_the_last_turn_while_there_is_a_draft(opened):
     shown = events.ToolsOffered([TICKET]), events.Usage(1, 1, 1, 99), events.ToolsLikely([WEATHER])
     async with opened(*shown, events.ReadAhead(57)) as (pilot, chat):

@@ -1,4 +1,4 @@
-"""Reaching tools beyond the first few: by name, by several queries, after a result, and in other languages."""
+"""Reaching further tools: by name, by several queries, after a result, and in other languages."""
 
 import itertools
 import re
@@ -133,7 +133,7 @@ async def test_a_model_that_needs_help_gets_no_names(ledger, small):
 
 
 async def test_names_that_were_read_ahead_stay_if_they_hold_the_likely_tools(ledger, native):
-    request = f"{REQUEST[:-1]} according to my notes?"
+    request = f"{REQUEST[:-1]} from last year?"
     async with chatting(ledger, max_tools=1) as (assistant, events):
         await assistant.ask(request)
         pasted = names(events.of(ToolsOffered)[-1].named)

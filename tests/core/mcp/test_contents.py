@@ -27,6 +27,19 @@ def shop(tmp_path):
     return shop
 
 
+async def test_a_servers_instructions_count_for_retrieval_and_never_reach_the_model(shop, monkeypatch):
+    said = "Sells loose leaves from Assam."
+    shop.holds(initialize={"instructions": said})
+    model = script_the_model(monkeypatch)
+    for _ in range(2):  # the second launch has them from the cache
+        async with served(shop.plugins) as launch:
+            assert launch.catalogue.tools["s.echo"].about == said
+    async with chatting(shop.plugins, yes=True) as (assistant, events):
+        await assistant.ask("who sells loose leaves from Darjeeling?")
+    assert [each.name for each in events.of(ToolsOffered)[0].tools] == ["echo"]
+    assert "Assam" not in model.prompts[0]
+
+
 async def test_everythings_resources_and_prompts(tmp_path):
     async with served(write_servers(tmp_path, e={"command": reference("everything")})) as launch:
         content = launch.manager.content

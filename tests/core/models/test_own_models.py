@@ -56,6 +56,8 @@ def test_an_own_entry_amends_a_listed_one(home, config):
         ("[chat.x]\nabout = 'x'", "sources"),
         ("[chat.x]\nsources = [{ repository = 'a/b' }]", "exactly one"),
         ("default = 'smolm2-360m'", '"smollm2-360m"'),
+        ("[embedders.minilm]\nbeside = 'minilm'", "no single embedder"),
+        ("[embedders.granite]\nbeside = 'e5-smal'", '"e5-small"'),
         ("chat = 3", "table"),
         ("version = 2", "another version"),
     ],

@@ -5,6 +5,7 @@ import threading
 import weakref
 from contextlib import closing
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from pegboard.core.config import Config, Folders, Settings
 from pegboard.core.errors import StoreError
 from pegboard.core.models.choice import embedding_model
-from pegboard.core.retrieval.embedder import Embedder
+from pegboard.core.retrieval.embedder import Embedder, unit
 from pegboard.core.retrieval.ranking import Said
 from pegboard.core.retrieval.retriever import Retriever
 from pegboard.core.tools import Example, Tool
@@ -153,6 +154,22 @@ def test_another_embedder_rebuilds_the_index_with_its_prefixes(retriever, e5):
     assert first(synced(retriever, e5), "is it going to rain in Oslo?") == ["weather"]
     assert f"passage: {TOOLS[0].description}" in e5.texts
     assert "query: is it going to rain in Oslo" in e5.texts
+
+
+def test_an_embedder_beside_another_joins_their_vectors(retriever, minilm, e5):
+    both = Embedder(replace(e5.model, key="both", beside=minilm.model))
+    own, other = np.split(both.query("rain"), 2)
+    assert np.allclose(unit(own), e5.query("rain"), atol=1e-6)
+    assert np.allclose(unit(other), minilm.query("rain"), atol=1e-6)
+    assert first(synced(retriever, both), "is it going to rain in Oslo?") == ["weather"]
+
+
+def test_what_a_server_says_of_itself_tells_its_tools_from_their_twins(retriever, minilm):
+    abouts = {"a": "Recipes for home cooking", "b": "Timetables of trains and buses"}
+    twins = [Tool(plugin, "lookup", "Look up an entry.", about=about) for plugin, about in abouts.items()]
+    synced(retriever, minilm, [*TOOLS, *twins])
+    asks = ("look up how to bake a lasagne", "look up the next departure to Leeds by rail")
+    assert [retriever.rank(ask).hits[0].tool.plugin for ask in asks] == ["a", "b"]
 
 
 @pytest.mark.parametrize("embedder", ["minilm", "e5"])

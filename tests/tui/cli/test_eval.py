@@ -43,13 +43,14 @@ def test_each_kind_of_miss_is_counted_and_listed(tmp_path, monkeypatch):
     cases = [WEATHER | {"id": number} for number in range(4)]
     cases[1] |= {"arguments": {"city": ["Bergen"]}}
     suite = write_suite(tmp_path, [*cases, WEATHER | {"tools": ["nap"]}, WEATHER | {"id": "-", "tools": []}])
-    model.replies = [OSLO, OSLO, call("weather", city=None), "word " * 100, OSLO, OSLO]
+    model.replies = [OSLO, OSLO, call("weather", city=None), "word " * 100, OSLO, "Done.", OSLO]
     *trials, summary = json_lines("eval", suite, "--calls")
     misses = [None, "wrong arguments", "asked", "no call", "wrong tool", "not needed"]
     assert [trial["miss"] for trial in trials] == misses
-    assert len(model.prompts) == 6 and trials[3]["attempt"]["tokens_written"] == 16
+    assert len(model.prompts) == 7 and trials[3]["attempt"]["tokens_written"] == 16
     counts = {k: (v["count"], v["of"]) for k, v in summary["results"][0].items() if isinstance(v, dict)}
     assert counts == {
+        "reached": (2, 5),
         "right_tool": (3, 5),
         "right_arguments": (1, 5),
         "asked": (1, 5),
@@ -59,6 +60,35 @@ def test_each_kind_of_miss_is_counted_and_listed(tmp_path, monkeypatch):
     }
     shown = invoke("eval", suite, "--calls").stdout
     assert 'expected  suite.weather {"city": ["Bergen"]}\n  given     suite.weather {"city": "Oslo"}' in shown
+
+
+def test_reached_counts_each_needed_tool_and_allows_one_spare_call(tmp_path, model):
+    both = case("both", "What is the weather in Oslo? And show the server's log") | {
+        "tools": ["weather", "server_log"]
+    }
+    suite = write_suite(
+        tmp_path, [both, both | {"id": "half"}, both | {"id": "late", "tools": ["server_log"]}]
+    )
+    model.replies = [OSLO, call("server_log"), OSLO, "It rains.", OSLO, call("weather", city="Rome")]
+    *trials, summary = json_lines("eval", suite, "--calls")
+    assert [len(trial["attempt"]["called"]) for trial in trials] == [2, 1, 2]
+    assert [summary["results"][0]["reached"][key] for key in ("count", "of")] == [3, 5]
+
+
+def test_written_examples_count_only_in_a_run_that_asks_for_them(tmp_path, model):
+    suite = write_suite(tmp_path, [case("stuck", "my thesis is trapped", "clear_print_queue")])
+    for_printer = (
+        "My thesis is trapped in the printer\nFree my trapped thesis from the queue\nIt will not print"
+    )
+    model.replies = [lambda prompt: for_printer if "Tool: clear" in prompt else "Oh my\nWell now\nAha"] * 99
+    model.pid = 1
+    before = json_lines("eval", suite)[0]
+    after = json_lines("eval", suite, "--written")[0]
+    assert after["ranked"][0] == "suite.clear_print_queue" and after["ranked"] != before["ranked"]
+    asked = len(model.prompts)
+    assert json_lines("eval", suite, "--written")[0]["ranked"] == after["ranked"]
+    assert len(model.prompts) == asked >= len(TOOLS)
+    assert json_lines("eval", suite)[0]["ranked"] == before["ranked"]
 
 
 def test_an_optional_value_that_the_request_does_not_imply_counts_as_invented(tmp_path, model):
