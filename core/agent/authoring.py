@@ -61,8 +61,7 @@ async def write_requests(engine: LocalEngine, tool: Tool, count: int, known: Col
     for attempt in range(TRIES_A_REPLY * math.ceil(count / REQUESTS_A_REPLY)):
         engine.seed = len(known) + attempt
         written = await conversation.generate(Expectation(max_tokens=_TOKENS), lambda event: None)
-        for line in written.reply.text.splitlines()[: None if written.complete else -1]:
-            request = _DECORATION.sub("", line.strip()).strip(' "“”')
+        for request in _requests_in(written.reply.text.splitlines()[: None if written.complete else -1]):
             if (words := frozenset(keywords(request))) not in seen:
                 seen.add(words)
                 requests.append(request)
@@ -107,6 +106,13 @@ def author_for(engine: Engine, retriever: Retriever, emit: Emit) -> Author | Non
     if isinstance(engine, LocalEngine) and engine.process.pid and not engine.profile.assist:
         return Author(engine, retriever, emit)
     return None
+
+
+def _requests_in(reply: Sequence[str]) -> list[str]:
+    """Where some lines are marked as a list's items, the rest only talk about them."""
+    lines = [line.strip() for line in reply if not line.rstrip().endswith(":")]
+    items = [line for line in lines if _DECORATION.match(line)] or lines
+    return [_DECORATION.sub("", line).strip(' "“”') for line in items]
 
 
 def _is_on_mains() -> bool:

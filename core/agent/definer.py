@@ -53,12 +53,13 @@ class Definer:
         held, aliases = self._chat.definitions, self._aliases()
         left = budget
         definitions: list[Definition] = []
-        for tool in tools:
-            full = await off_loop(_defined, tool, aliases)
+        fulls = [await off_loop(_defined, tool, aliases) for tool in tools]
+        for tool, full in zip(tools, fulls, strict=True):
             brief = _brief(full)
             forms = [brief] if tool.id in unlikely else [full, brief]
             if worked and not definitions:
-                forms.insert(0, replace(full, examples=self._examples(tool, request)))
+                rivals = [each for each in fulls[1:] if each.id not in unlikely and each.id not in held]
+                forms.insert(0, await self._worked(tool, full, request, rivals, budget))
             known = held.get(tool.id)
             bare = known and replace(known, examples=())
             # A tool that was an also-ran is read again, with notes and examples, when it comes first.
@@ -123,7 +124,18 @@ class Definer:
         held |= {each.alias: each.id for each in self._chat.definitions.values()}
         return held | {tool.name: tool.id for tool in OWN_TOOLS.values()}
 
-    def _examples(self, tool: Tool, request: str) -> tuple[Example, ...]:
+    async def _worked(
+        self, tool: Tool, full: Definition, request: str, rivals: Sequence[Definition], budget: int
+    ) -> Definition:
+        """With examples. A second one is worth less than the place of a likely rival."""
+        worked = replace(full, examples=self._examples(tool, request))
+        if len(worked.examples) > 1 and rivals:
+            costs = await self._chat.conversation.cost([worked, *map(_brief, rivals)])
+            if sum(costs) > budget:
+                return replace(full, examples=self._examples(tool, request, 1))
+        return worked
+
+    def _examples(self, tool: Tool, request: str, most: int = WORKED_EXAMPLES) -> tuple[Example, ...]:
         """The worked examples nearest the request, in their own order so that typing seldom changes them."""
         examples = [each for each in self._toolbox.worked_examples(tool) if len(each.ask) <= _EXAMPLE_CHARS]
         words = set(keywords(request))
@@ -132,7 +144,7 @@ class Definer:
             own = set(keywords(example.ask))
             return len(words & own) / (len(own) + 1)
 
-        nearest = sorted(examples, key=nearness, reverse=True)[:WORKED_EXAMPLES]
+        nearest = sorted(examples, key=nearness, reverse=True)[:most]
         schema = simplify(tool.parameters)
         return tuple(_as_written(example, schema) for example in examples if example in nearest)
 

@@ -57,6 +57,10 @@ class Planner:
             ranking = replace(ranking, verdict="doubtful")  # what is attached may well hold the answer
         if ranking.verdict == "sure" and (names_a_file(subject) or _leads_with_a_skill(ranking)):
             ranking = replace(ranking, clear=True)  # or the model makes up what the one or the other says
+        if ranking.verdict == "none" and ranking.shortlist and names_a_file(subject):
+            ranking = replace(
+                ranking, faint=True
+            )  # that is no small talk, whatever the tools say of themselves
         ranking = self._policy.ranked(await with_unlocked(subject, ranking, self._chat, self._toolbox))
         reminders = await self._recall.notes_for(request.text, statements_only=ranking.verdict == "sure")
         offer = await self._policy.first(request, ranking, reminded=bool(reminders))

@@ -66,7 +66,7 @@ async def test_the_panel_shows_the_names_and_the_one_that_is_loaded(opened):
         chat.show(events.ToolsAdded([RESET], "name"))
         await sees(pilot, "LOADED", chat.tools)
         chat.show(events.ToolsAdded([WEATHER], "step", "check the sky"))
-        await sees(pilot, "NEXT STEP “check the sky”", chat.tools)
+        await sees(pilot, "NEXT STEP 1 found “check the sky”", chat.tools)
 
 
 async def test_likely_tools_stand_in_for_the_last_turn_while_there_is_a_draft(opened):

@@ -42,6 +42,10 @@ def is_search(call: ToolCall | ToolResult) -> bool:
     return (call.plugin, call.name) == ("pegboard", "search_tools")
 
 
+def _brings_tools(call: ToolCall) -> bool:
+    return is_search(call) or (call.plugin, call.name) == ("pegboard", "load_tool")
+
+
 def chooser(call: ToolCall) -> str:
     return _CHOOSERS[call.chosen_by]
 
@@ -63,7 +67,7 @@ class CallCard(Widget, can_focus=True):
     def __init__(
         self, call: ToolCall, result: ToolResult | None = None, *, replayed: bool = False, output: str = ""
     ) -> None:
-        super().__init__(classes="-search" if is_search(call) else "")
+        super().__init__(classes="-search" if _brings_tools(call) else "")
         self.call = call
         self.set_class(call.depth > 0, f"-depth-{min(call.depth, 2)}")
         self.result = result
@@ -87,12 +91,12 @@ class CallCard(Widget, can_focus=True):
         self.refresh(layout=True)
 
     def _label(self) -> None:
-        colour = "$text-accent" if is_search(self.call) else "$text-primary"
+        colour = "$text-accent" if _brings_tools(self.call) else "$text-primary"
         if self.result is None:
             mark = literal("○ ", colour)
         else:
             mark = literal("✓ ", "$text-success") if self.result.ok else literal("✗ ", "$text-error")
-        plugin = "" if is_search(self.call) or not self.call.plugin else f"{self.call.plugin}."
+        plugin = "" if _brings_tools(self.call) or not self.call.plugin else f"{self.call.plugin}."
         self.border_title = mark + clipped(plugin, MUTED) + clipped(self.call.name, f"bold {colour}")
         took = duration(self.result.seconds) if self.result and self.result.seconds else ""
         self.border_subtitle = dotted(literal(self._chooser, FAINT), literal(took, FAINT))

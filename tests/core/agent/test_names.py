@@ -126,6 +126,18 @@ async def test_small_talk_gets_no_names(ledger, native):
     assert events.of(ToolsOffered)[0].named == [] and "invoice" not in native.prompts[0]
 
 
+async def test_a_request_that_names_a_real_file_is_offered_tools_however_faint(tmp_path, native, monkeypatch):
+    tools = {"read_file": "Read a file.", "edit_file": "Make line-based edits to a text file."}
+    write_plugin(tmp_path / "fs", *(tool(name, about, "path") for name, about in tools.items()))
+    monkeypatch.chdir(tmp_path)
+    async with chatting(tmp_path / "fs") as (assistant, events):
+        await assistant.ask("sorry, ledger.kt is a shambles")
+        (tmp_path / "ledger.kt").touch()
+        await assistant.new_chat()
+        await assistant.ask("sorry, ledger.kt is a shambles")
+    assert [set(names(each.tools)) for each in events.of(ToolsOffered)] == [set(), set(tools)]
+
+
 async def test_a_model_that_needs_help_gets_no_names(ledger, small):
     async with chatting(ledger, max_tools=1) as (assistant, events):
         await assistant.ask(REQUEST)

@@ -6,11 +6,11 @@ def tool_with(name, summary="", **document):
 
 
 def test_the_words_of_a_name_bring_everyday_ones():
-    assert {"get rid of", "picture"} <= set(tool_with("destroyAvatars").tags)
+    assert {"photo", "picture"} <= set(tool_with("destroyAvatars").tags)
 
 
 def test_the_summary_stands_in_for_a_name_that_says_nothing():
-    assert {"get rid of", "picture"} <= set(tool_with("op17", "Removes an avatar. No refund.").tags)
+    assert {"photo", "picture"} <= set(tool_with("op17", "Removes an avatar. No refund.").tags)
     assert "money back" not in tool_with("op17", "Removes an avatar. No refund.").tags
 
 
