@@ -165,6 +165,8 @@ class Agent:
             await asyncio.sleep(SECONDS_BEFORE_A_NEW_HEAD)
             while others := self._chores - {self._idle_work}:
                 await asyncio.wait(others)
+            if self._changing.locked():  # a turn was already waiting when this began
+                return
             if self._habits:
                 await self._habits.rebuild(self.loop.policy.head, self.chat)
             if self._author:

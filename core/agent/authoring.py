@@ -9,6 +9,7 @@ import psutil
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
+from pegboard.core.bounded.waiting import off_loop
 from pegboard.core.engine.conversation import Engine, Expectation
 from pegboard.core.engine.local import LocalEngine
 from pegboard.core.events import Emit, Progress
@@ -46,7 +47,7 @@ _DECORATION = re.compile(r"^(?:[-*•]|\d+[.)]|(?:request|user):)\s*", re.IGNORE
 
 async def write_requests(engine: LocalEngine, tool: Tool, count: int, known: Collection[str]) -> list[str]:
     """Up to `count` requests that repeat neither each other, nor `known`, nor the tool's own words."""
-    engine = engine.with_profile(replace(engine.profile, sampling=_VARIED))
+    engine = await off_loop(engine.with_profile, replace(engine.profile, sampling=_VARIED))
     engine.thinking = False
     messages: list[Message] = [System(_SYSTEM)]
     for shown, reply in _SHOWN:

@@ -37,8 +37,9 @@ def with_names(expectation: Expectation, names: Sequence[Definition]) -> Expecta
 def loading(call: Call, names: Sequence[Definition], toolbox: Toolbox) -> Call:
     """A bare name asks for the definition, unless there are no parameters to read about."""
     tool = toolbox.get(call.id)
-    if tool and tool.parameters.get("properties") and not call.arguments and call.id in {n.id for n in names}:
-        return replace(call, plugin=LOAD.plugin, name=LOAD.name)
+    alias = next((each.alias for each in names if each.id == call.id), None)
+    if alias and tool and tool.parameters.get("properties") and not call.arguments:
+        return replace(call, plugin=LOAD.plugin, name=LOAD.name, alias=alias)
     return call
 
 

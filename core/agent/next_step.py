@@ -1,6 +1,7 @@
 """Retrieving again after a result, for the part of the request that no call has served yet."""
 
 from pegboard.core.agent.steps import Turn
+from pegboard.core.memory.facts import is_memory_tool
 from pegboard.core.retrieval.phrasing import clauses, tidy
 from pegboard.core.retrieval.ranking import Hit
 from pegboard.core.runtime.own_tools import PLUGIN
@@ -20,5 +21,6 @@ async def for_next_step(turn: Turn, toolbox: Toolbox) -> tuple[str, list[Hit]]:
         ranking = await toolbox.rank(part)
         fitting = [*ranking.offered, *ranking.named][:SERVING_HITS]
         if ranking.clear and called.isdisjoint(hit.tool.id for hit in fitting):
-            return part, [hit for hit in ranking.offered[:TOOLS_A_STEP] if not hit.tool.needs]
+            best = ranking.offered[:TOOLS_A_STEP]
+            return part, [hit for hit in best if not (hit.tool.needs or is_memory_tool(hit.tool))]
     return "", []

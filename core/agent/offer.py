@@ -11,6 +11,7 @@ from pegboard.core.agent.recall import speaks_of_other_chats
 from pegboard.core.agent.steps import Request, Setup
 from pegboard.core.catalogue.tree import branches
 from pegboard.core.events import OfferedTool
+from pegboard.core.memory.facts import is_memory_tool
 from pegboard.core.messages import Definition, Name, System
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.runtime.own_tools import RECALL, SEARCH
@@ -85,9 +86,10 @@ class Offers:
         return await self.definer.define([*tools, *recall], request, budget, worked=worked, unlikely=unlikely)
 
     async def name(self, hits: Sequence[Hit], beside: Sequence[Definition]) -> list[Name]:
-        """Of those that are not defined `beside` them."""
+        """Of those that are not defined `beside` them. The memory's tools run unasked, so they get none."""
         defined = {each.id for each in beside}
-        tools = {hit.tool.id: hit.tool for hit in hits if hit.tool.id not in defined}
+        further = (hit.tool for hit in hits if hit.tool.id not in defined and not is_memory_tool(hit.tool))
+        tools = {tool.id: tool for tool in further}
         reachable = [tool for tool in tools.values() if not self._toolbox.runner.obstacle(tool)]
         return await self.definer.name(reachable, beside, self._budget_for_names)
 

@@ -130,10 +130,13 @@ class PlainPolicy:
         if asks_for_more(request, turn.plan.ranking, [hit.tool for hit in unlocked], turn.results):
             return replace(await self._offer(unlocked, request, lean=self._lean(is_clear=True)), cue="likely")
         part, hits = ("", []) if self._setup.within else await for_next_step(turn, self._toolbox)
-        if hits and hits[0].tool.id not in {*self._chat.definitions, *(hit.tool.id for hit in unlocked)}:
+        brought = {hit.tool.id for hit in unlocked}
+        if hits and hits[0].tool.id not in {*self._chat.definitions, *brought}:
+            hits = [*(hit for hit in hits if hit.tool.id not in brought), *unlocked]
             offer = await self._offer(hits, request, lean=self._lean(is_clear=False, is_raised=True))
-            return replace(offer, cue="possible", found_for=part)
-        offer = await self._offer(unlocked, request)
+            offer = replace(offer, cue="possible", found_for=part)
+        else:
+            offer = await self._offer(unlocked, request)
         # Reading takes seconds on this machine, and a local model takes "save the rows" for an order. So a
         # follow-up that only a result unlocks is read with the request that is about it.
         if self._chat.conversation.reading_speed:

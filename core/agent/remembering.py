@@ -45,7 +45,7 @@ class Remembering:
             shortlist = [hit for hit in ranking.shortlist if not is_memory_tool(hit.tool)]
             ranking = replace(ranking, shortlist=shortlist, faint=ranking.faint and bool(shortlist))
         elif ranking.shortlist and is_memory_tool(ranking.shortlist[0].tool):
-            ranking = replace(ranking, clear=False)  # as for "how do I remember names?"
+            ranking = replace(ranking, verdict="doubtful", clear=False)  # as for "how do I remember names?"
         may_answer = not (wish and wish.tool) and any(score >= CLOSE for _, score in found)
         if may_answer and ranking.verdict == "sure" and not ranking.clear:
             ranking = replace(ranking, verdict="doubtful")

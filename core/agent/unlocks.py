@@ -26,7 +26,7 @@ async def with_unlocked(request: str, ranking: Ranking, chat: Chat, toolbox: Too
     """The ranking with such a tool in front, where that fits the request best."""
     if not (tools := list(filter(None, map(toolbox.get, chat.unlocked(LASTING_TURNS))))):
         return ranking
-    rivals = [hit.tool for hit in ranking.offered[:1] if hit.tool not in tools]
+    rivals = [hit.tool for hit in ranking.offered[:1] if all(hit.tool.id != each.id for each in tools)]
     closeness = await toolbox.closeness(request, [*tools, *rivals])
     score, tool = max(zip(closeness, [*tools, *rivals], strict=True), key=lambda pair: pair[0])
     named = names_of(tool) & stems_of(request)
@@ -34,7 +34,10 @@ async def with_unlocked(request: str, ranking: Ranking, chat: Chat, toolbox: Too
         return ranking
     first = Hit(tool, max(score, *(hit.score for hit in ranking.hits[:1]), 0), "unlocked", 0)
     hits, shortlist = (
-        [first, *(replace(hit, log_prior=hit.log_prior - LEAD_NATS) for hit in each if hit.tool != tool)]
+        [
+            first,
+            *(replace(hit, log_prior=hit.log_prior - LEAD_NATS) for hit in each if hit.tool.id != tool.id),
+        ]
         for each in (ranking.hits, ranking.offered[:2])
     )
     return Ranking(hits, shortlist, "sure", vague=False, clear=bool(named) or ranking.clear)

@@ -51,6 +51,10 @@ class StaleIndexError(Exception):
     """The file is of another version, or no longer holds what this process put there."""
 
 
+class OutdatedError(StaleIndexError):
+    """Another process has changed the tools. The file is sound, and its vectors are worth keeping."""
+
+
 def _key(text: str) -> int:
     return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:8], signed=True)
 
@@ -177,7 +181,7 @@ class Index:
         if not (
             found := self._rows("SELECT row FROM entries WHERE owner = ? AND digest = ?", self._set, digest)
         ):
-            raise StaleIndexError
+            raise OutdatedError
         return int(found[0][0])
 
     def entries(self, digests: Sequence[bytes]) -> tuple[list[int], Floats]:
@@ -185,7 +189,7 @@ class Index:
         found = self._rows("SELECT digest, row, vector FROM entries WHERE +owner = ?", self._set)
         held = {digest: (row, vector) for digest, row, vector in found}
         if not held.keys() >= set(digests):
-            raise StaleIndexError
+            raise OutdatedError
         zeros = bytes(2 * self._width)
         vectors = self._unpacked([held[digest][1] or zeros for digest in digests])
         return [held[digest][0] for digest in digests], vectors

@@ -11,7 +11,7 @@ from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lexicon import EXAMPLE_SHARE, Places
 from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.space import LANDMARKS, dots
-from pegboard.core.retrieval.words import keywords
+from pegboard.core.retrieval.words import STOP_WORDS, keywords
 
 # Scores are in nats: one more means e times as likely.
 MEANING = 5.0
@@ -89,10 +89,11 @@ class Relevance:
 
     @property
     def is_foreign(self) -> bool:
-        """One rare word is a name or a slip, unless it is spelt with letters that English lacks."""
+        """Rare words among English ones are names or terms, unless some letters are not English."""
         space, words = self._snapshot.space, phrasing.plain_words(self.text)
         unknown = [word for word in words if space and not space.knows(word)]
-        is_more_than_a_name = len(unknown) > 1 or not all(map(str.isascii, words))
+        english = sum(word.lower() in STOP_WORDS for word in words)
+        is_more_than_a_name = len(unknown) > max(2 * english, 1) or not all(map(str.isascii, words))
         return is_more_than_a_name and len(unknown) >= FOREIGN_SHARE * len(words) > 0
 
     def reasons(self, places: Places) -> list[str]:

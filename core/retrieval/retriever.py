@@ -13,7 +13,7 @@ from pegboard.core.config import Config
 from pegboard.core.errors import StoreError
 from pegboard.core.retrieval import documents
 from pegboard.core.retrieval.embedder import Embedder
-from pegboard.core.retrieval.index import Index, StaleIndexError, discard
+from pegboard.core.retrieval.index import Index, OutdatedError, StaleIndexError, discard
 from pegboard.core.retrieval.learned import Learned
 from pegboard.core.retrieval.lessons import Lesson, Lessons
 from pegboard.core.retrieval.ranker import NOTHING, Ranker
@@ -41,7 +41,9 @@ class Retriever:
         self.written = WrittenExamples.of(config) if config.settings.write_examples else None
         self._config = config
         self._folders = folders
-        self._tools: dict[bytes, Tool] = {}
+        self._given: dict[str, Tool] = {}
+        self._tools: dict[bytes, Tool] = {}  # as they are indexed, with their written examples
+        self._written_stamp = 0
         self._embedder: Embedder | None = None
         self._index: Index | None = None
         self._space: Space | None = None
@@ -58,7 +60,7 @@ class Retriever:
         self._stop_repair.set()
         with self._syncing:
             self._stop_repair = threading.Event()
-            self._tools = self._by_digest(tools)
+            self._given = {tool.id: tool for tool in tools}
             if embedder is not self._embedder:
                 self._disconnect()
                 self._embedder = embedder
@@ -93,13 +95,14 @@ class Retriever:
     def teach(self, tool: Tool, requests: Sequence[str]) -> None:
         """Keep those of a model's requests that retrieve their own tool."""
         assert self.written
-        finding = (
-            ask for ask in requests if tool.id in [hit.tool.id for hit in self.rank(ask, limit=FOUND).hits]
-        )
-        self.written.keep(tool, list(finding))
+        rankings = {ask: self.rank(ask, limit=FOUND).hits for ask in requests}
+        finding = [ask for ask, hits in rankings.items() if any(hit.tool.id == tool.id for hit in hits)]
         with self._syncing:
-            if documents.digest(tool) in self._tools:  # it may have changed while the model wrote
-                self.amend([tool], [tool])
+            held = self._tools.get(documents.digest(tool))  # it may have changed while the model wrote
+            if held and self._snapshot and self._snapshot.is_embedded:
+                self.written.keep(held, finding)
+                if self.amend([held], [held]):
+                    self._written_stamp = self.written.stamp()
 
     def rank(
         self,
@@ -116,6 +119,8 @@ class Retriever:
                 break
             try:
                 snapshot.check()
+                if damaged is False and self._has_missed_examples(snapshot):
+                    raise OutdatedError
                 return self._ranker_for(snapshot, without).rank(query, history, limit, skip)
             except _FAULTS as fault:
                 if damaged is not None:
@@ -126,6 +131,10 @@ class Retriever:
         self._stop_repair.set()
         with self._syncing:
             self._disconnect()
+
+    def _has_missed_examples(self, snapshot: Snapshot) -> bool:
+        """While tools are being embedded, a request must not wait for that to end."""
+        return bool(self.written and self.written.stamp() != self._written_stamp and snapshot.is_embedded)
 
     def _by_digest(self, tools: Collection[Tool]) -> dict[bytes, Tool]:
         tools = self.written.attached(tools) if self.written else tools
@@ -144,6 +153,9 @@ class Retriever:
         for digest in leaving:
             del self._tools[digest]
         self._tools |= coming
+        for tool in gone:
+            self._given.pop(tool.id, None)
+        self._given |= {tool.id: tool for tool in new}
         if unused := {int(snapshot.rows[snapshot.places[tool.id]]) for tool in leaving.values()} - {*rows}:
             index.remove(sorted(unused))
         self._unpruned += len(coming)
@@ -168,8 +180,6 @@ class Retriever:
         def build(stop: threading.Event) -> None:
             with self._syncing:
                 if self._snapshot is snapshot and not stop.is_set():
-                    # Another process may have written examples meanwhile.
-                    self._tools = self._by_digest(self._tools.values())
                     self._build(lambda done, total: None, stop, fault)
 
         thread = threading.Thread(target=build, args=(self._stop_repair,), daemon=True)
@@ -184,7 +194,7 @@ class Retriever:
         path = self._config.folders.cache / "index" / f"{name}.sqlite"
         for _ in range(2):
             try:
-                if fault:
+                if fault and not isinstance(fault, OutdatedError):
                     self._disconnect()
                     if isinstance(fault, _UNWRITABLE):
                         break
@@ -196,6 +206,8 @@ class Retriever:
         return self._fill(None, progress, stop)
 
     def _fill(self, path: Path | None, progress: Progress, stop: threading.Event) -> None:
+        self._written_stamp = self.written.stamp() if self.written else 0
+        self._tools = self._by_digest(self._given.values())
         tools, embedder = self._tools, self._embedder
         if self._index is None:
             self._index = Index(path, self._folders, len(embedder.query("")) if embedder else 8)

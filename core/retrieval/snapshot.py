@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from pegboard.core.retrieval import phrasing
 from pegboard.core.retrieval.embedder import Floats, unit
-from pegboard.core.retrieval.index import Index, StaleIndexError
+from pegboard.core.retrieval.index import Index, OutdatedError
 from pegboard.core.retrieval.intent import intent_of_tool
 from pegboard.core.retrieval.lexicon import Lexicon, Places
 from pegboard.core.retrieval.space import Space
@@ -100,7 +100,7 @@ class Snapshot:
 
     def check(self) -> None:
         if self._index.removals() != self._removals:
-            raise StaleIndexError
+            raise OutdatedError
 
     def centred(self, vectors: Floats) -> Floats:
         """What sets tools apart from the rest of the catalogue."""

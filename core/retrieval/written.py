@@ -36,6 +36,13 @@ class WrittenExamples:
     def of(cls, config: Config) -> "WrittenExamples":
         return cls(config.folders.cache / FILE)
 
+    def stamp(self) -> int:
+        """Changes when the examples do, in this process or another."""
+        try:
+            return self.path.stat().st_mtime_ns
+        except OSError:
+            return 0
+
     def by_id(self, tools: Collection[Tool]) -> dict[str, list[str]]:
         """Of those tools that have had their turn, as they are now."""
         found: dict[str, list[str]] = defaultdict(list)

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -25,6 +25,9 @@ _TIMED_BATCH = 16  # smaller batches measure the memory's bandwidth, not the spe
 class _Checkpoint(NamedTuple):
     state: State  # of the recurrent layers alone
     logits: Logits | None
+
+
+Checkpoints = Mapping[int, _Checkpoint]
 
 
 class Cache:
@@ -64,13 +67,20 @@ class Cache:
         assert self._logits is not None, "rewind(for_logits=True) leaves a token to read"
         return self._logits
 
-    def reusable(self, prompt: list[int], saved: list[int] | None = None) -> int:
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return dict(self._checkpoints)
+
+    def reusable(
+        self, prompt: list[int], saved: list[int] | None = None, checkpoints: Checkpoints | None = None
+    ) -> int:
         """How much of `prompt` needs no reading, with this cache or an exported one that holds `saved`."""
         held = self.tokens if saved is None else saved
         keep = shared_length(held, prompt)
         if keep == len(held) or not self._recurrent:
             return keep
-        return max((at for at in self._checkpoints if at <= keep), default=0) if saved is None else 0
+        marks = self._checkpoints if saved is None else checkpoints or ()
+        return max((at for at in marks if at <= keep), default=0)
 
     def rewind(self, prompt: list[int], *, for_logits: bool) -> int:
         """Forget what `prompt` does not begin with, and return how many tokens are left."""
@@ -164,7 +174,7 @@ class Cache:
     def export(self) -> State:
         return self._context.export()
 
-    def adopt(self, tokens: list[int], state: State) -> bool:
+    def adopt(self, tokens: list[int], state: State, checkpoints: Checkpoints | None = None) -> bool:
         """Replace the cache with an exported one."""
         shared = shared_length(self.tokens, tokens)
         still_true = {at: checkpoint for at, checkpoint in self._checkpoints.items() if at <= shared}
@@ -173,7 +183,7 @@ class Cache:
         if not self._context.load(state):
             self._cut(0)
             return False
-        self.tokens, self._checkpoints = list(tokens), still_true
+        self.tokens, self._checkpoints = list(tokens), dict(checkpoints or still_true)
         self._position = stand_ins.positions_in(tokens)
         self._checkpoint([len(tokens)])
         return True

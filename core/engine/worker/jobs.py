@@ -9,6 +9,7 @@ from llguidance import LLMatcher
 from llguidance.llamacpp import lltokenizer_from_vocab
 
 from pegboard.core.engine import protocol
+from pegboard.core.engine.worker.cache import Checkpoints
 from pegboard.core.engine.worker.context import State
 from pegboard.core.engine.worker.guessing import Guesser
 from pegboard.core.engine.worker.loading import load_model
@@ -48,7 +49,7 @@ class Worker:
         self.speculation = Speculation(self.cache, self.states.odds())
         self._tokenizer = lltokenizer_from_vocab(self.model.vocab, eos_token=self.model.end_tokens or None)
         self._send = send
-        self._aside: deque[tuple[list[int], State]] = deque(maxlen=_MOST_SET_ASIDE)
+        self._aside: deque[tuple[list[int], State, Checkpoints]] = deque(maxlen=_MOST_SET_ASIDE)
 
     def loaded(self) -> protocol.Loaded:
         model, sight = self.model, self._projector.fingerprint if self._projector else ""
@@ -108,13 +109,14 @@ class Worker:
         if request.save:
             self.states.save(request.save, self.cache)
         if request.set_aside:
-            self._aside.append((list(self.cache.tokens), self.cache.export()))
+            self._aside.append((list(self.cache.tokens), self.cache.export(), self.cache.checkpoints))
         return True
 
     def _take_back(self, prompt: list[int]) -> None:
-        for at, (tokens, state) in enumerate(self._aside):
-            if self.cache.reusable(prompt, tokens) > max(self.cache.reusable(prompt), len(tokens) // 2):
-                self.cache.adopt(tokens, state)
+        for at, (tokens, state, checkpoints) in enumerate(self._aside):
+            reusable = self.cache.reusable(prompt, tokens, checkpoints)
+            if reusable > max(self.cache.reusable(prompt), len(tokens) // 2):
+                self.cache.adopt(tokens, state, checkpoints)
                 while len(self._aside) > at:  # the later ones were its sub-agents'
                     self._aside.pop()
                 return

@@ -7,6 +7,7 @@ import pytest
 
 from pegboard.core.agent.definer import LEAST_BUDGET, NAMES_SHARE
 from pegboard.core.agent.policy import IN_ENGLISH
+from pegboard.core.config import PACKAGE
 from pegboard.core.events import Prompt, ToolCall, ToolResult, ToolsAdded, ToolsLikely, ToolsOffered
 from support.chat import chatting
 from support.scripted import call, script_the_model
@@ -72,6 +73,21 @@ async def test_a_whole_call_to_a_named_tool_runs_as_it_was_written(ledger, serve
     assert [(each.name, each.arguments) for each in events.of(ToolCall)] == [
         ("invoice_total", {"number": "12"})
     ]
+
+
+async def test_a_server_may_ask_for_a_definition_by_the_tools_id(ledger, served):
+    served.script([("ledger.invoice_total", {})], "Ten.")
+    async with chatting(ledger, model=served.name, max_tools=1) as (assistant, events):
+        await assistant.ask(REQUEST)
+    assert events.of(ToolResult)[0].ok and names(events.of(ToolsAdded)[0].tools) == ["invoice_total"]
+
+
+async def test_the_memorys_tools_are_never_listed_by_name(native):
+    async with chatting(PACKAGE / "plugins") as (assistant, events):
+        await assistant.ask("create clock.js that prints the time")
+        ranked = await assistant._toolbox.rank("create clock.js that prints the time")
+    assert "memory" in {hit.tool.plugin for hit in ranked.named}
+    assert "memory" not in {each.plugin for each in events.of(ToolsOffered)[0].named}
 
 
 async def test_a_name_written_as_bare_json_loads_too(ledger, native):
@@ -203,6 +219,7 @@ async def test_a_request_of_one_step_brings_nothing_more(ledger, native):
         ("Zet een herinnering klaar voor morgen", True),
         ("thanks, Wojciech", False),
         ("why do cats purr?", False),
+        ("Explain eigenvalues and eigenvectors", False),
         ("what does ~/src/qx_v2.tar.gz hold?", False),
     ],
 )

@@ -5,7 +5,7 @@ import pytest
 
 from pegboard.core.agent.small_model.steering import SmallModelSteering
 from pegboard.core.engine.conversation import Expectation
-from pegboard.core.events import Text, Thinking
+from pegboard.core.events import Prompt, Text, Thinking
 from pegboard.core.formats.template import render_template
 from pegboard.core.messages import Call, Reply, Result, System, User
 from pegboard.core.models.registry import Sampling
@@ -111,6 +111,22 @@ async def test_thinking_streams_apart_from_prose_and_calls(process, monkeypatch)
     assert reply == Reply("One moment 🦩.", (Call("kit", "get", "get", {}),), thinking="Is it 語?")
     for kind, text in ((Thinking, reply.thinking), (Text, reply.text)):
         assert "".join(event.delta for event in events if isinstance(event, kind)) == text
+
+
+@pytest.mark.parametrize("model", ["hybrid", "transformer"])
+async def test_a_chat_that_was_set_aside_can_still_run_its_last_turn_again(process):
+    engine, reused = process.engine(), []
+    for is_interrupted in (False, True):
+        conversation, events = await engine.open([System("Be brief. " * 30)]), []
+        await reply_to(conversation, "Go")
+        if is_interrupted:
+            await conversation.set_aside()
+            await reply_to(await engine.open([System("Write examples.")]), "Now")
+            await conversation.warm("chat")
+        await conversation.replace(conversation.messages[:1])
+        await reply_to(conversation, "Stop", events)
+        reused.append(next(event.reused for event in events if isinstance(event, Prompt)))
+    assert reused[0] == reused[1] > 30
 
 
 @pytest.mark.parametrize("model", ["hybrid"])

@@ -156,6 +156,32 @@ def test_another_embedder_rebuilds_the_index_with_its_prefixes(retriever, e5):
     assert "query: is it going to rain in Oslo" in e5.texts
 
 
+JAMMED = "my thesis is trapped in the printer"
+
+
+def examples_in(retriever):
+    return [each.ask for hit in retriever.rank(JAMMED).hits for each in hit.tool.examples]
+
+
+def test_two_processes_follow_what_is_written_and_deleted_and_keep_their_vectors(
+    retriever, config, home, minilm
+):
+    printer = next(tool for tool in TOOLS if tool.name == "clear_print_queue")
+    with closing(Retriever(config, [home])) as other:
+        assert examples_in(synced(other, minilm)) == []
+        minilm.texts.clear()
+        retriever.teach(printer, [JAMMED])
+        assert examples_in(retriever) == examples_in(other) == [JAMMED]
+        retriever.written.delete([each.id for each in retriever.written.all()])
+        assert examples_in(other) == examples_in(retriever) == []
+    assert TOOLS[0].description not in minilm.texts
+
+
+def test_a_tool_that_has_gone_while_the_model_wrote_keeps_its_turn(retriever, minilm):
+    synced(retriever, minilm, TOOLS[1:]).teach(TOOLS[0], ["is it raining?"])
+    assert TOOLS[0] in synced(retriever, minilm).without_examples()
+
+
 def test_an_embedder_beside_another_joins_their_vectors(retriever, minilm, e5):
     both = Embedder(replace(e5.model, key="both", beside=minilm.model))
     own, other = np.split(both.query("rain"), 2)
