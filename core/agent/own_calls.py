@@ -24,6 +24,7 @@ from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Tool
 
 FOUND_A_QUERY = 2  # tools, where a search has several queries
+_NONE_NEEDED = "No function is needed. Reply to the user's last message yourself, in its language."
 
 
 class OwnCalls:
@@ -110,11 +111,11 @@ class OwnCalls:
         offer = await self._policy.among(ranking, f"{turn.request.text} {query}")
         if not (names := ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)):
             content = f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
-            return Result(call, True, content), offer.step
+            return Result(call, True, _NONE_NEEDED if turn.plan.ranking.foreign else content), offer.step
         unread = self._offers.definer.unread(offer.definitions)
-        return Result(
-            call, True, f"Found: {names}.", definitions=unread, cue="likely", request=turn.request.in_short
-        ), offer.step
+        found = Result(call, True, f"Found: {names}.", definitions=unread, request=turn.request.in_short)
+        is_in_doubt = turn.plan.ranking.foreign and ranking.verdict != "sure"
+        return replace(found, cue="possible" if is_in_doubt else "likely"), offer.step
 
     async def _read_more(self, call: Call) -> Result:
         content, continues_at = await self.texts.read_on(int(call.arguments["start"]))

@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
-from pegboard.core.agent.definitions import definition_of
+from pegboard.core.agent.definitions import definition_of, search_in_english
 from pegboard.core.agent.next_step import for_next_step
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
@@ -23,7 +23,7 @@ MAX_CALLS = 32  # in one reply
 FAINT_TOOLS = 3
 RIVAL_NATS = 0.7  # behind an often-used tool, past which another is not offered
 LONG_SHOT_NATS = 1.2  # behind any first tool, past which another is the right one about once in twenty
-IN_ENGLISH = "(To find a function for this request, call search_tools with a query in English.)"
+IN_ENGLISH = "(Search in English. Write to the user in the user's own language.)"
 _ASKS_FOR_A_SEARCH = re.compile(r"search_tools|\b(?:search|look|find)(?: \w+){0,2} tools?\b", re.IGNORECASE)
 
 
@@ -91,8 +91,7 @@ class PlainPolicy:
         if self._setup.search and _ASKS_FOR_A_SEARCH.search(request.text[:1000]):
             return await self._offer_search(request.text)  # retrieval would offer to search files or notes
         if self._setup.search and ranking.foreign:
-            hits = without_premature(hits, self._chat)
-            return replace(await self._offer_search(request.text, hits), note=IN_ENGLISH)
+            return await self._offer_translation(request.text, hits if ranking.verdict == "sure" else [])
         # A follow-up is only as clear as what it follows: a call, or mere talk.
         follows_talk = ranking.vague and self._has_just_talked
         is_clear, is_sure = ranking.clear and not follows_talk, ranking.verdict == "sure" and not follows_talk
@@ -114,12 +113,13 @@ class PlainPolicy:
         return offer
 
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
+        if turn.plan.ranking.foreign:  # the query is the first that retrieval has understood of the request
+            return found
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
     async def among(self, found: Ranking, request: str) -> Offer:
-        return await self._offer(
-            found.offered, request, lean=self._lean(is_clear=True) * bool(found.offered), worked=True
-        )
+        lean = self._lean(is_clear=found.verdict == "sure") * bool(found.offered)
+        return await self._offer(found.offered, request, lean=lean, worked=True)
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
         return await self._offer([hit], turn.request.text)
@@ -162,10 +162,19 @@ class PlainPolicy:
         turn = self._chat.last_turn
         return bool(turn) and not any(isinstance(message, Result) for message in turn)
 
-    async def _offer_search(self, request: str, beside: Sequence[Hit] = ()) -> Offer:
-        offer = await self._offer(beside, request, lean=self._lean(is_clear=True))
+    async def _offer_search(self, request: str) -> Offer:
+        offer = await self._offer([], request, lean=self._lean(is_clear=True))
         search = [each for each in self.head.definitions if each.id == SEARCH.id]
         return replace(offer, definitions=[*offer.definitions, *search], cue="likely")
+
+    async def _offer_translation(self, request: str, hits: Sequence[Hit]) -> Offer:
+        """Beside tools that matched by chance, the model would not search."""
+        offer = await self._offer(
+            without_premature(hits, self._chat), request, lean=self._lean(is_clear=True)
+        )
+        return replace(
+            offer, definitions=[*offer.definitions, search_in_english()], cue="likely", note=IN_ENGLISH
+        )
 
     def _lean(self, *, is_clear: bool, is_raised: bool = False) -> float:
         """It doubles for a clear match, and after mere talk, which a model tends to go on with.

@@ -230,4 +230,14 @@ async def test_a_request_that_the_embedder_cannot_judge_is_sent_to_the_search(
     async with chatting(folder) as (assistant, _):
         await assistant.ask(request_)
     assert (IN_ENGLISH in model.prompts[0]) == is_foreign
+    assert ("Translate the request into English" in model.prompts[0]) == is_foreign
     assert not is_foreign or (model.jobs[0].preference.lean > 0 and not model.jobs[0].only_calls)
+
+
+@pytest.mark.parametrize(("query", "found"), [("the weather in Ulm", ["weather"]), ("thank you so much", [])])
+async def test_a_translated_request_is_judged_as_an_english_one_would_be(folder, either, query, found):
+    either.script([("search_tools", {"query": query})], "Gut.")
+    async with chatting(folder, model=either.name) as (assistant, events):
+        await assistant.ask("Regnet es gerade draußen?")
+    assert "into English" in either.prompts[0] and names(events.of(ToolsAdded)[0].tools)[:1] == found
+    assert ("in its language" in either.prompts[1]) == (not found)
