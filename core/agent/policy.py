@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of, search_in_english
+from pegboard.core.agent.names import with_runners_up
 from pegboard.core.agent.next_step import for_next_step
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
@@ -82,6 +83,7 @@ class PlainPolicy:
     async def first(self, request: Request, ranking: Ranking, *, reminded: bool) -> Offer:
         if request.search:
             return Offer(Step(Expectation((definition_of(SEARCH),), prose=False), "user"))
+        ranking = ranking if request.tool else with_runners_up(request.text, ranking, self._toolbox.max_tools)
         hits = self._offers.hits(
             request, ranking, follows_up=ranking.verdict != "none" or ranking.vague, first={}
         )

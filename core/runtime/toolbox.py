@@ -98,6 +98,10 @@ class Toolbox:
         async with self._amending:  # which keeps them in order
             return self._finished is stop and await asyncio.to_thread(self._amend, tools, touched, stop)
 
+    @property
+    def max_tools(self) -> int:
+        return self._config.settings.max_tools
+
     async def rank(self, text: str, history: Sequence[Said] = ()) -> Ranking:
         if self._only is not None:
             return await self.rank_each(text, [self._only])
@@ -121,7 +125,7 @@ class Toolbox:
 
     async def rank_each(self, text: str, groups: Sequence[Sequence[Tool]]) -> Ranking:
         """The best few of every group, where it is settled that one of them is wanted."""
-        most = max(self._config.settings.max_tools // len(groups), 2)
+        most = max(self.max_tools // len(groups), 2)
         chosen: dict[str, tuple[float, Tool]] = {}
         for group in groups:
             tools = [tool for tool in group if not self.runner.obstacle(tool)]

@@ -6,9 +6,12 @@ import re
 import pytest
 
 from pegboard.core.agent.definer import LEAST_BUDGET, NAMES_SHARE
+from pegboard.core.agent.names import with_runners_up
 from pegboard.core.agent.policy import IN_ENGLISH
 from pegboard.core.config import PACKAGE
 from pegboard.core.events import Prompt, ToolCall, ToolResult, ToolsAdded, ToolsLikely, ToolsOffered
+from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.tools import Tool
 from support.chat import chatting
 from support.scripted import call, script_the_model
 from support.toolbox import eventually, write_plugin
@@ -134,6 +137,21 @@ async def test_names_keep_to_their_share_of_the_budget_and_denied_tools_have_non
     listed = names(events.of(ToolsOffered)[0].named)
     assert 0 < len(native.tokenize(", ".join(listed))) <= NAMES_SHARE * LEAST_BUDGET
     assert "invoice_status_in_the_1" not in native.prompts[0]
+
+
+@pytest.mark.parametrize(
+    ("request_", "priors", "most", "offered"),
+    [
+        ("show the log", (0, -3, -4), 5, 2),
+        ("show the log", (0, -6, -7), 5, 1),
+        ("show the log", (0, -3, -4), 1, 1),
+        (f"{REQUEST[:-1]} and then add a note to the notebook", (0, -3, -4), 5, 3),
+    ],
+)
+def test_a_lone_tool_is_joined_by_those_that_are_not_remote(request_, priors, most, offered):
+    hits = [Hit(Tool("p", f"t{at}", ""), 0.5, "", prior) for at, prior in enumerate(priors)]
+    ranking = with_runners_up(request_, Ranking(hits, hits[:1], "sure", vague=False), most)
+    assert (ranking.offered, ranking.named) == (hits[:offered], hits[offered:])
 
 
 async def test_small_talk_gets_no_names(ledger, native):
