@@ -106,6 +106,8 @@ class PlainPolicy:
             hits, is_clear = ordered, True
         hits = without_premature(hits, self._chat)
         lean = self._lean(is_clear=is_clear, is_raised=is_sure or bool(further)) if ranking.offered else 0
+        if lean and is_clear and further:
+            lean += self._setup.lean / 2  # names cost a clear match as much as any other
         unlikely = self._trailing(request.text, ranking, hits, LONG_SHOT_NATS)
         offer = await self._offer(hits, request.text, lean=lean, worked=is_clear, unlikely=unlikely)
         firm: Cue = "again" if self._chat.last_calls else "likely"
