@@ -171,7 +171,7 @@ class PlainPolicy:
         search = [each for each in self.head.definitions if each.id == SEARCH.id]
         return replace(offer, definitions=[*offer.definitions, *search], cue="likely")
 
-    async def _offer_translation(self, request: str, hits: Sequence[Hit]) -> Offer:
+    async def _offer_translation(self, request: str, hits: list[Hit]) -> Offer:
         """Beside tools that matched by chance, the model would not search."""
         offer = await self._offer(
             without_premature(hits, self._chat), request, lean=self._lean(is_clear=True)
