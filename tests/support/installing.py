@@ -109,6 +109,7 @@ class _Pages(BaseHTTPRequestHandler):
         status, body = (page, b"") if isinstance(page, int) else (200, page)
         self.send_response(status)
         self.send_header("Content-Type", "text/html")
+        self.send_header("Cache-Control", "no-cache")  # a test publishes sooner than a page would grow stale
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         return body
