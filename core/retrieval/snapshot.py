@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pegboard.core.retrieval import phrasing
+from pegboard.core.retrieval.deprecation import is_deprecated
 from pegboard.core.retrieval.embedder import Floats, unit
 from pegboard.core.retrieval.index import Index, OutdatedError
 from pegboard.core.retrieval.intent import intent_of_tool
@@ -19,6 +20,7 @@ from pegboard.core.retrieval.vectors import Vectors
 from pegboard.core.tools import Skill, Tool
 
 TERSE = 0.6  # in nats. Of two tools that fit, the one more often meant says what it does.
+DEPRECATED = 4.0  # in nats: enough to make way for a successor, and to be found where there is none
 AMPLE_DESCRIPTION = 150  # characters
 _BLOCK = 2000
 _FACTS = np.dtype(
@@ -28,7 +30,7 @@ _FACTS = np.dtype(
 
 def _prior(tool: Tool) -> float:
     said = len(tool.description) + 10 + sum(len(example.ask) for example in tool.examples[:5])
-    return TERSE * math.log(min(said, AMPLE_DESCRIPTION))
+    return TERSE * math.log(min(said, AMPLE_DESCRIPTION)) - DEPRECATED * is_deprecated(tool)
 
 
 def _facts_of(tools: Sequence[Tool], rows: Sequence[int], vectors: Floats) -> NDArray[np.void]:

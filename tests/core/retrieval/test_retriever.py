@@ -281,3 +281,12 @@ def test_a_replaced_snapshot_is_freed_at_once(retriever):
     assert retriever.amend(TOOLS[:1], [])
     assert first(retriever, "book a taxi") == ["book_taxi"]
     assert [each() for each in replaced] == [None, None]
+
+
+def test_a_deprecated_tool_makes_way_for_its_successor_and_is_found_where_it_has_none(retriever, minilm):
+    old = Tool("home", "feed_fish", "Feed the fish in the tank.")
+    retired = replace(old, description=f"{old.description} This tool is deprecated.")
+    new = Tool("home", "feed_pets", "Feed the cat, the dog or the fish.")
+    for tools, first in (([old, new], old), ([retired, new], new), ([retired], retired)):
+        synced(retriever, minilm, [*TOOLS, *tools])
+        assert retriever.rank("feed the fish").offered[0].tool == first
