@@ -1,7 +1,7 @@
 """What was learned from use. It is the user's data, so it lives apart from the index."""
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Literal
 
 import apsw
@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from pegboard.core.config import Config
 from pegboard.core.errors import PegboardError, StoreError
-from pegboard.core.files import DISK_HINT
+from pegboard.core.retrieval.small_store import changed_at, opened
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Arguments
 
@@ -41,10 +41,7 @@ class Lessons:
 
     def stamp(self) -> tuple[int, int]:
         """Changes when the lessons do, in this process or another."""
-        try:
-            return self._writes, self.path.stat().st_mtime_ns
-        except OSError:
-            return self._writes, 0
+        return self._writes, changed_at(self.path)
 
     def add(self, tool_id: str, request: str, kind: Kind, arguments: Arguments | None = None) -> Lesson:
         """Replaces an earlier lesson on the same tool and request, so that a user can change their mind."""
@@ -76,18 +73,11 @@ class Lessons:
 
     @contextmanager
     def _open(self) -> Iterator[apsw.Connection]:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(apsw.Connection(str(self.path))) as db:
-                db.set_busy_timeout(5000)
-                version = db.pragma("user_version")
-                if version > VERSION:
-                    raise StoreError(f"{self.path} is from a newer version of Pegboard.", "Upgrade Pegboard.")
-                if version == 0:
-                    db.execute(_SCHEMA)
-                db.pragma("secure_delete", True)
-                yield db
-        except (apsw.CorruptError, apsw.NotADBError) as error:
-            raise StoreError(f"{self.path} is damaged.", "Move it away to start learning afresh.") from error
-        except (OSError, apsw.Error) as error:
-            raise StoreError(f"Could not use {self.path}: {error}", DISK_HINT) from error
+        with opened(self.path, "Move it away to start learning afresh.") as db:
+            version = db.pragma("user_version")
+            if version > VERSION:
+                raise StoreError(f"{self.path} is from a newer version of Pegboard.", "Upgrade Pegboard.")
+            if version == 0:
+                db.execute(_SCHEMA)
+            db.pragma("secure_delete", True)
+            yield db

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import apsw
@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from pegboard.core.config import Config
 from pegboard.core.errors import StoreError
-from pegboard.core.files import DISK_HINT
 from pegboard.core.retrieval.documents import digest
 from pegboard.core.retrieval.lessons import Lesson
+from pegboard.core.retrieval.small_store import DamagedStoreError, changed_at, opened
 from pegboard.core.text import well_formed
 from pegboard.core.tools import Example, Tool
 
@@ -38,10 +38,7 @@ class WrittenExamples:
 
     def stamp(self) -> int:
         """Changes when the examples do, in this process or another."""
-        try:
-            return self.path.stat().st_mtime_ns
-        except OSError:
-            return 0
+        return changed_at(self.path)
 
     def by_id(self, tools: Collection[Tool]) -> dict[str, list[str]]:
         """Of those tools that have had their turn, as they are now."""
@@ -85,13 +82,10 @@ class WrittenExamples:
     @contextmanager
     def _open(self) -> Iterator[apsw.Connection]:
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(apsw.Connection(str(self.path))) as db:
-                db.set_busy_timeout(5000)
+            with opened(self.path, "The examples will be written again.") as db:
                 db.execute(_SCHEMA)
                 yield db
-        except (OSError, apsw.Error) as error:
-            if isinstance(error, apsw.CorruptError | apsw.NotADBError):
-                with suppress(OSError):
-                    self.path.unlink()  # they can be written again
-            raise StoreError(f"Could not use {self.path}: {error}", DISK_HINT) from error
+        except DamagedStoreError:
+            with suppress(OSError):
+                self.path.unlink()
+            raise
