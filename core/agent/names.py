@@ -7,30 +7,13 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.engine.conversation import Expectation
-from pegboard.core.memory.facts import is_memory_tool
 from pegboard.core.messages import Call, Definition, Name
-from pegboard.core.retrieval.phrasing import clauses
-from pegboard.core.retrieval.ranking import Hit, Ranking
+from pegboard.core.retrieval.ranking import Hit
 from pegboard.core.runtime.own_tools import LOAD
 from pegboard.core.runtime.toolbox import Toolbox
-from pegboard.core.tools import Skill
 
 MOST_CALLABLE = 60  # of a chat's latest names, since each is an alternative in the grammar
 BEARABLE_LOSS = 0.03  # the chance that the wanted tool is missing from names that were read ahead
-RUNNER_UP_NATS = 4.6  # a hundredth as likely as the first
-
-
-def with_runners_up(request: str, ranking: Ranking, most: int) -> Ranking:
-    """A model seldom takes a tool by name, and a miss costs far more than a short definition.
-
-    So an offer has two tools, or three for a request of several parts, unless the rest are remote.
-    """
-    if not (offered := ranking.offered):
-        return ranking
-    wanted = min(most, 2 if len(clauses(request)) == 1 else 3) - len(offered)
-    close = (hit for hit in ranking.named if hit.log_prior >= offered[0].log_prior - RUNNER_UP_NATS)
-    safe = [hit for hit in close if not (is_memory_tool(hit.tool) or isinstance(hit.tool.action, Skill))]
-    return replace(ranking, shortlist=[*offered, *safe[: max(wanted, 0)]])
 
 
 def unread_names(chat: Chat, toolbox: Toolbox) -> list[Definition]:

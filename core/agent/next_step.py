@@ -18,7 +18,7 @@ async def for_next_step(turn: Turn, toolbox: Toolbox) -> tuple[str, list[Hit]]:
         return "", []
     called = {result.call.id for result in turn.results}
     for part in parts:
-        ranking = await toolbox.rank(part)
+        ranking = turn.ranked_parts[part] = turn.ranked_parts.get(part) or await toolbox.rank(part)
         fitting = [*ranking.offered, *ranking.named][:SERVING_HITS]
         if ranking.clear and called.isdisjoint(hit.tool.id for hit in fitting):
             best = ranking.offered[:TOOLS_A_STEP]

@@ -1,5 +1,6 @@
 """Running the agent's own tools. Each gives a result and, where it decides that, the next step."""
 
+from collections.abc import Sequence
 from datetime import date
 from itertools import chain, zip_longest
 
@@ -24,7 +25,6 @@ from pegboard.core.schemas.validation import argument_fault
 from pegboard.core.tools import Tool
 
 FOUND_A_QUERY = 2  # tools, where a search has several queries
-_NONE_NEEDED = "No function is needed. Reply to the user's last message yourself, in its language."
 
 
 class OwnCalls:
@@ -68,11 +68,7 @@ class OwnCalls:
 
     async def _search(self, turn: Turn, call: Call) -> tuple[Result, Step]:
         queries = dict.fromkeys([call.arguments["query"], *call.arguments.get("more_queries", ())])
-        ranking, *more = [self._policy.searched(turn, await self._toolbox.rank(each)) for each in queries]
-        if more:  # each query's best comes before any other's second, since the budget cuts from the end
-            ranks = zip_longest(*(each.offered[:FOUND_A_QUERY] for each in (ranking, *more)))
-            hits = list({hit.tool.id: hit for hit in chain(*ranks) if hit}.values())
-            ranking = Ranking(hits, hits, "sure", vague=False)
+        ranking = _merged([self._policy.searched(turn, await self._toolbox.rank(each)) for each in queries])
         query = "; ".join(queries)
         self._emit(ToolsAdded(shown(ranking.offered), "search", query))
         return await self._found(turn, call, ranking, query)
@@ -108,15 +104,24 @@ class OwnCalls:
         )
 
     async def _found(self, turn: Turn, call: Call, ranking: Ranking, query: str) -> tuple[Result, Step]:
-        offer = await self._policy.among(ranking, f"{turn.request.text} {query}")
+        offer = await self._policy.among(turn, ranking, query)
         if not (names := ", ".join(each.alias for each in offer.definitions if each.id not in OWN_TOOLS)):
             content = f"No tool fits{' well' * bool(ranking.offered)}. Answer without one."
-            return Result(call, True, _NONE_NEEDED if turn.plan.ranking.foreign else content), offer.step
+            return Result(call, True, offer.note or content), offer.step
         unread = self._offers.definer.unread(offer.definitions)
         found = Result(call, True, f"Found: {names}.", definitions=unread, request=turn.request.in_short)
-        is_in_doubt = turn.plan.ranking.foreign and ranking.verdict != "sure"
-        return replace(found, cue="possible" if is_in_doubt else "likely"), offer.step
+        return replace(found, cue=offer.cue or "likely"), offer.step
 
     async def _read_more(self, call: Call) -> Result:
         content, continues_at = await self.texts.read_on(int(call.arguments["start"]))
         return Result(call, bool(content), content or "There is nothing more to read.", continues_at)
+
+
+def _merged(rankings: Sequence[Ranking]) -> Ranking:
+    """Each query's best comes before any other's second, since the budget cuts from the end."""
+    if len(rankings) == 1:
+        return rankings[0]
+    ranks = zip_longest(*(each.offered[:FOUND_A_QUERY] for each in rankings))
+    hits = list({hit.tool.id: hit for hit in chain(*ranks) if hit}.values())
+    is_sure = any(each.verdict == "sure" for each in rankings)
+    return Ranking(hits, hits, "sure" if is_sure else "doubtful", vague=False)

@@ -53,14 +53,7 @@ class Planner:
         said = self._chat.recent_speech("\n".join(text.content for text in texts))
         ranking = await self._with_first_step(subject, await self._toolbox.rank(subject, said))
         facts, ranking = await self.remembering.plan(subject, ranking)
-        if names and ranking.verdict == "sure" and not (ranking.clear or self._setup.within):
-            ranking = replace(ranking, verdict="doubtful")  # what is attached may well hold the answer
-        if ranking.verdict == "sure" and (names_a_file(subject) or _leads_with_a_skill(ranking)):
-            ranking = replace(ranking, clear=True)  # or the model makes up what the one or the other says
-        if ranking.verdict == "none" and ranking.shortlist and names_a_file(subject):
-            ranking = replace(
-                ranking, faint=True
-            )  # that is no small talk, whatever the tools say of themselves
+        ranking = _reweighed(ranking, subject, has_attachments=bool(names) and not self._setup.within)
         ranking = self._policy.ranked(await with_unlocked(subject, ranking, self._chat, self._toolbox))
         reminders = await self._recall.notes_for(request.text, statements_only=ranking.verdict == "sure")
         offer = await self._policy.first(request, ranking, reminded=bool(reminders))
@@ -108,5 +101,14 @@ class Planner:
         return [] if any(note in message.notes for message in requests) else [note]
 
 
-def _leads_with_a_skill(ranking: Ranking) -> bool:
-    return any(isinstance(hit.tool.action, Skill) for hit in ranking.offered[:1])
+def _reweighed(ranking: Ranking, request: str, *, has_attachments: bool) -> Ranking:
+    """Whether a tool is wanted, by what retrieval does not see."""
+    is_about_a_file = names_a_file(request)
+    if ranking.verdict == "none" and ranking.shortlist and is_about_a_file:
+        return replace(ranking, faint=True)  # that is no small talk, whatever the tools say of themselves
+    if ranking.verdict != "sure" or ranking.clear:
+        return ranking
+    if has_attachments:
+        return replace(ranking, verdict="doubtful")  # they may well hold the answer
+    leads_with_a_skill = any(isinstance(hit.tool.action, Skill) for hit in ranking.offered[:1])
+    return replace(ranking, clear=is_about_a_file or leads_with_a_skill)  # or the model makes up what it says

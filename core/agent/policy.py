@@ -8,23 +8,26 @@ from msgspec.structs import replace
 
 from pegboard.core.agent.chat import Chat
 from pegboard.core.agent.definitions import definition_of, search_in_english
-from pegboard.core.agent.names import with_runners_up
 from pegboard.core.agent.next_step import for_next_step
 from pegboard.core.agent.offer import Offers
 from pegboard.core.agent.steps import Offer, Request, Review, Reviewed, Setup, Step, Turn
 from pegboard.core.agent.unlocks import asks_for_more, needed_first, with_awaited, without_premature
 from pegboard.core.engine.conversation import Expectation
+from pegboard.core.memory.facts import is_memory_tool
 from pegboard.core.messages import Cue, Result, System
 from pegboard.core.retrieval.phrasing import clauses
 from pegboard.core.retrieval.ranking import Hit, Ranking
 from pegboard.core.runtime.own_tools import SEARCH
 from pegboard.core.runtime.toolbox import Toolbox
+from pegboard.core.tools import Skill
 
 MAX_CALLS = 32  # in one reply
 FAINT_TOOLS = 3
 RIVAL_NATS = 0.7  # behind an often-used tool, past which another is not offered
 LONG_SHOT_NATS = 1.2  # behind any first tool, past which another is the right one about once in twenty
+RUNNER_UP_NATS = 4.6  # a hundredth as likely as the first
 IN_ENGLISH = "(Search in English. Write to the user in the user's own language.)"
+_NONE_NEEDED = "No function is needed. Reply to the user's last message yourself, in its language."
 _ASKS_FOR_A_SEARCH = re.compile(r"search_tools|\b(?:search|look|find)(?: \w+){0,2} tools?\b", re.IGNORECASE)
 
 
@@ -42,7 +45,7 @@ class Policy(Protocol):
     def searched(self, turn: Turn, found: Ranking) -> Ranking:
         """What the model's search is to bring."""
 
-    async def among(self, found: Ranking, request: str) -> Offer:
+    async def among(self, turn: Turn, found: Ranking, query: str) -> Offer:
         """The step after a search."""
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
@@ -59,6 +62,19 @@ class Policy(Protocol):
 
 
 MakePolicy = Callable[[Chat, Toolbox, Setup, Offers], Policy]
+
+
+def with_runners_up(request: str, ranking: Ranking, most: int) -> Ranking:
+    """A model seldom takes a tool by name, and a miss costs far more than a short definition.
+
+    So an offer has two tools, or three for a request of several parts, unless the rest are remote.
+    """
+    if not (offered := ranking.offered):
+        return ranking
+    wanted = min(most, 2 if len(clauses(request)) == 1 else 3) - len(offered)
+    close = (hit for hit in ranking.named if hit.log_prior >= offered[0].log_prior - RUNNER_UP_NATS)
+    safe = [hit for hit in close if not (is_memory_tool(hit.tool) or isinstance(hit.tool.action, Skill))]
+    return replace(ranking, shortlist=[*offered, *safe[: max(wanted, 0)]])
 
 
 class PlainPolicy:
@@ -121,9 +137,12 @@ class PlainPolicy:
             return found
         return replace(found, verdict="sure")  # it is settled that a tool is wanted
 
-    async def among(self, found: Ranking, request: str) -> Offer:
-        lean = self._lean(is_clear=found.verdict == "sure") * bool(found.offered)
-        return await self._offer(found.offered, request, lean=lean, worked=True)
+    async def among(self, turn: Turn, found: Ranking, query: str) -> Offer:
+        is_sure = found.verdict == "sure"
+        lean = self._lean(is_clear=is_sure) * bool(found.offered)
+        offer = await self._offer(found.offered, f"{turn.request.text} {query}", lean=lean, worked=True)
+        note = _NONE_NEEDED if turn.plan.ranking.foreign else ""
+        return replace(offer, cue="likely" if is_sure else "possible", note=note)
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:
         return await self._offer([hit], turn.request.text)

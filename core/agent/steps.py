@@ -70,7 +70,7 @@ class Offer(Struct, frozen=True):
     definitions: list[Definition] = []  # whether the model holds them already or not
     cue: Cue = ""
     further: list[Hit] = []  # to list by name, where they are not defined
-    note: str = ""  # for the model, with the request
+    note: str = ""  # for the model: with the request, or after a search that found nothing
     found_for: str = ""  # the part of the request that these tools were retrieved for, after a result
 
 
@@ -110,6 +110,7 @@ class Turn:
     replies: int = 0
     results: list[Result] = field(default_factory=list)
     last_run: Call | None = None
+    ranked_parts: dict[str, Ranking] = field(default_factory=dict)  # of the request, by their text
     fruitless: int = 0  # replies since a call last ran
 
 

@@ -89,7 +89,8 @@ class AssistedPolicy:
         agrees = any(hit.tool.id == found.hits[0].tool.id for hit in first.hits[:_AGREEING_HITS])
         return found if found.verdict == "sure" and agrees else first
 
-    async def among(self, found: Ranking, request: str) -> Offer:
+    async def among(self, turn: Turn, found: Ranking, query: str) -> Offer:
+        request = f"{turn.request.text} {query}"
         return await self._offer(found.offered, request, found.verdict) if found.offered else Offer(IN_WORDS)
 
     async def retry(self, turn: Turn, hit: Hit) -> Offer:

@@ -6,8 +6,7 @@ import re
 import pytest
 
 from pegboard.core.agent.definer import LEAST_BUDGET, NAMES_SHARE
-from pegboard.core.agent.names import with_runners_up
-from pegboard.core.agent.policy import IN_ENGLISH
+from pegboard.core.agent.policy import IN_ENGLISH, with_runners_up
 from pegboard.core.config import PACKAGE
 from pegboard.core.events import Prompt, ToolCall, ToolResult, ToolsAdded, ToolsLikely, ToolsOffered
 from pegboard.core.retrieval.ranking import Hit, Ranking
