@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from pegboard.core.retrieval.deprecation import is_deprecated
 from pegboard.core.tools import Tool
 
 Verdict = Literal["none", "doubtful", "sure"]
@@ -42,9 +43,12 @@ class Ranking(Struct, frozen=True):
 
     @property
     def named(self) -> list[Hit]:
-        """The second tier: those that are worth the few tokens of a name, and not a definition."""
+        """The second tier: those that are worth the few tokens of a name, and not a definition.
+
+        A name would not tell the model that its tool is deprecated.
+        """
         if not self.hits or (self.verdict == "none" and not self.faint):
             return []
         offered, floor = {hit.tool.id for hit in self.offered}, self.hits[0].log_prior - NAMED_NATS
         further = [hit for hit in self.hits if hit.tool.id not in offered and hit.log_prior >= floor]
-        return further[:MOST_NAMED]
+        return [hit for hit in further if not is_deprecated(hit.tool)][:MOST_NAMED]

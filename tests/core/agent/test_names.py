@@ -153,6 +153,11 @@ def test_a_lone_tool_is_joined_by_those_that_are_not_remote(request_, priors, mo
     assert (ranking.offered, ranking.named) == (hits[:offered], hits[offered:])
 
 
+def test_a_deprecated_tool_is_not_listed_by_name():
+    hits = [Hit(Tool("p", f"t{at}", about), 0.5, "", -at) for at, about in enumerate(["", "Deprecated.", ""])]
+    assert Ranking(hits, hits[:1], "sure", vague=False).named == hits[2:]
+
+
 async def test_small_talk_gets_no_names(ledger, native):
     async with chatting(ledger) as (assistant, events):
         await assistant.ask("good morning")
