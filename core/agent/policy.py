@@ -26,6 +26,7 @@ FAINT_TOOLS = 3
 RIVAL_NATS = 0.7  # behind an often-used tool, past which another is not offered
 LONG_SHOT_NATS = 1.2  # behind any first tool, past which another is the right one about once in twenty
 RUNNER_UP_NATS = 4.6  # a hundredth as likely as the first
+MILD_LEAN, FIRM_LEAN, CLEAR_LEAN = 1.5, 2, 2.5  # times the model's own
 IN_ENGLISH = "(Search in English. Write to the user in the user's own language.)"
 _NONE_NEEDED = "No function is needed. Reply to the user's last message yourself, in its language."
 _ASKS_FOR_A_SEARCH = re.compile(r"search_tools|\b(?:search|look|find)(?: \w+){0,2} tools?\b", re.IGNORECASE)
@@ -121,9 +122,7 @@ class PlainPolicy:
         if (ordered := needed_first(request.text, ranking, hits, self._chat)) is not hits:
             hits, is_clear = ordered, True
         hits = without_premature(hits, self._chat)
-        lean = self._lean(is_clear=is_clear, is_raised=is_sure or bool(further)) if ranking.offered else 0
-        if lean and is_clear and further:
-            lean += self._setup.lean / 2  # names cost a clear match as much as any other
+        lean = self._lean(CLEAR_LEAN if is_clear else MILD_LEAN) if ranking.offered else 0
         unlikely = self._trailing(request.text, ranking, hits, LONG_SHOT_NATS)
         offer = await self._offer(hits, request.text, lean=lean, worked=is_clear, unlikely=unlikely)
         firm: Cue = "again" if self._chat.last_calls else "likely"
@@ -139,7 +138,7 @@ class PlainPolicy:
 
     async def among(self, turn: Turn, found: Ranking, query: str) -> Offer:
         is_sure = found.verdict == "sure"
-        lean = self._lean(is_clear=is_sure) * bool(found.offered)
+        lean = self._lean(FIRM_LEAN if is_sure else 1) * bool(found.offered)
         offer = await self._offer(found.offered, f"{turn.request.text} {query}", lean=lean, worked=True)
         note = _NONE_NEEDED if turn.plan.ranking.foreign else ""
         return replace(offer, cue="likely" if is_sure else "possible", note=note)
@@ -151,12 +150,12 @@ class PlainPolicy:
         request = turn.request.text
         unlocked = with_awaited(request, turn.plan.ranking, result, unlocked)
         if asks_for_more(request, turn.plan.ranking, [hit.tool for hit in unlocked], turn.results):
-            return replace(await self._offer(unlocked, request, lean=self._lean(is_clear=True)), cue="likely")
+            return replace(await self._offer(unlocked, request, lean=self._lean(FIRM_LEAN)), cue="likely")
         part, hits = ("", []) if self._setup.within else await for_next_step(turn, self._toolbox)
         brought = {hit.tool.id for hit in unlocked}
         if hits and hits[0].tool.id not in {*self._chat.definitions, *brought}:
             hits = [*(hit for hit in hits if hit.tool.id not in brought), *unlocked]
-            offer = await self._offer(hits, request, lean=self._lean(is_clear=False, is_raised=True))
+            offer = await self._offer(hits, request, lean=self._lean(MILD_LEAN))
             offer = replace(offer, cue="possible", found_for=part)
         else:
             offer = await self._offer(unlocked, request)
@@ -186,25 +185,20 @@ class PlainPolicy:
         return bool(turn) and not any(isinstance(message, Result) for message in turn)
 
     async def _offer_search(self, request: str) -> Offer:
-        offer = await self._offer([], request, lean=self._lean(is_clear=True))
+        offer = await self._offer([], request, lean=self._lean(FIRM_LEAN))
         search = [each for each in self.head.definitions if each.id == SEARCH.id]
         return replace(offer, definitions=[*offer.definitions, *search], cue="likely")
 
     async def _offer_translation(self, request: str, hits: list[Hit]) -> Offer:
         """Beside tools that matched by chance, the model would not search."""
-        offer = await self._offer(
-            without_premature(hits, self._chat), request, lean=self._lean(is_clear=True)
-        )
+        offer = await self._offer(without_premature(hits, self._chat), request, lean=self._lean(FIRM_LEAN))
         return replace(
             offer, definitions=[*offer.definitions, search_in_english()], cue="likely", note=IN_ENGLISH
         )
 
-    def _lean(self, *, is_clear: bool, is_raised: bool = False) -> float:
-        """It doubles for a clear match, and after mere talk, which a model tends to go on with.
-
-        A list of names makes a model slower to call, whether a tool is wanted or not.
-        """
-        return self._setup.lean * (2 if is_clear or self._has_just_talked else 1.5 if is_raised else 1)
+    def _lean(self, times: float) -> float:
+        """It is firm after mere talk, which a model tends to go on with."""
+        return self._setup.lean * max(times, FIRM_LEAN * self._has_just_talked)
 
     async def _offer(
         self,

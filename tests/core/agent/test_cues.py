@@ -34,7 +34,7 @@ async def test_a_clear_match_is_cued_and_leaned_on_and_small_talk_is_neither(fol
     async with chatting(folder) as (assistant, _):
         for request in (OSLO, OSLO, "thanks"):
             await assistant.ask(request)
-    assert [job.preference.lean for job in model.jobs] == [2.5, 0, 2.5, 0, 0]  # with names
+    assert [job.preference.lean for job in model.jobs] == [2.5, 0, 2.5, 0, 0]
     assert "weather: as listed above" in added_by(model, 2)
     assert "<tools>" not in added_by(model, 4)
 

@@ -79,7 +79,7 @@ async def test_a_model_that_calls_needlessly_is_tried_with_less_lean(tried):
 
 
 async def test_a_lean_that_makes_the_model_call_is_kept(tried):
-    found = await tried(lambda prompt, job: right_reply(prompt) if job.preference.lean > 2 else "No idea.")
+    found = await tried(lambda prompt, job: right_reply(prompt) if job.preference.lean > 3 else "No idea.")
     assert change_from(found) == {"lean": 1 + LEAN_STEP}
     assert len(found) == 2
 
