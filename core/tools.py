@@ -149,6 +149,7 @@ class Tool(Struct, frozen=True):
     online: bool = False  # a program that sends its arguments off this machine
     sandbox: Sandbox | None = None
     about: str = ""  # what its server, API or plugin says of itself
+    model_written: tuple[str, ...] = ()  # example requests that nobody has checked
 
     @property
     def id(self) -> str:

@@ -20,53 +20,71 @@ from pegboard.core.retrieval.words import keywords, spell_out
 from pegboard.core.text import one_line
 from pegboard.core.tools import Tool
 
-REQUESTS_A_REPLY = 3
+REQUESTS_A_REPLY = 8
+ENOUGH = 3  # for one tool, where the others of a reply were repeats
 TRIES_A_REPLY = 3
 SECONDS_BETWEEN_LOOKS = 60  # for new tools, and for the mains
-_TOKENS = 96
+_TOKENS_A_REQUEST = 15
+_SPARE_TOKENS = 30
 _VARIED = Sampling(temperature=0.9, top_p=0.95)
 _SYSTEM = (
-    "You are given a tool. Write three requests that different people might type when they need it, one on "
-    "each line. Each is about something else that it does, in everyday words and with real details."
+    "You are given a tool. Write eight requests that different people might type when they need it, one on "
+    "each line. Each is about something else that it does or covers, in everyday words and with real details."
 )
 # Small models follow examples far better than instructions.
-_SHOWN = (
-    (
-        ("book table", "Reserve a table at a restaurant.", "guests, time"),
-        "Get us a table for four at 7 tonight\nCan I eat at Luigi's on Friday with my parents?\n"
+_SHOWN = {
+    ("book table", "Reserve a table at a restaurant.", "guests, time"): (
+        "Get us a table for four at 7 tonight",
+        "Can I eat at Luigi's on Friday with my parents?",
         "I need a dinner reservation for our anniversary",
+        "Is there room at a sushi place downtown for lunch?",
+        "Book somewhere with a terrace for the team's party",
+        "We'd like brunch on Sunday, two adults and a baby",
+        "Hold two seats at the steakhouse before the show",
+        "Which bistros can still fit us in this evening?",
     ),
-    (
-        ("track parcel", "Look up the status of a shipment.", "number"),
-        "Where is my package 48213?\nHave the shoes that I ordered been sent yet?\n"
+    ("track parcel", "Look up the status of a shipment.", "number"): (
+        "Where is my package 48213?",
+        "Have the shoes that I ordered been sent yet?",
         "Check when the delivery from Berlin will arrive",
+        "My box seems stuck at customs, can you find out why?",
+        "Did the courier leave anything with a neighbour?",
+        "I'm worried that my registered letter got lost in the post",
+        "How far along is the freight for our warehouse?",
+        "Tell me if the gift reached my sister",
     ),
-)
+}
 _DECORATION = re.compile(r"^(?:[-*•]|\d+[.)]|(?:request|user):)\s*", re.IGNORECASE)
 
 
-async def write_requests(engine: LocalEngine, tool: Tool, count: int, known: Collection[str]) -> list[str]:
-    """Up to `count` requests that repeat neither each other, nor `known`, nor the tool's own words."""
+async def write_requests(
+    engine: LocalEngine, tool: Tool, count: int, known: Collection[str], enough: int | None = None
+) -> list[str]:
+    """Up to `count` requests that repeat neither each other, nor `known`, nor the tool's own words.
+
+    The model is not asked again once there are `enough`.
+    """
     engine = await off_loop(engine.with_profile, replace(engine.profile, sampling=_VARIED))
     engine.thinking = False
     messages: list[Message] = [System(_SYSTEM)]
-    for shown, reply in _SHOWN:
-        messages += [_card(*shown), Reply(reply)]
+    for shown, lines in _SHOWN.items():
+        messages += [_card(*shown), Reply("\n".join(lines))]
     inputs = ", ".join(map(spell_out, tool.parameters.get("properties", {})))
     name = spell_out(tool.name) + f" ({tool.about})" * bool(tool.about)
     conversation = await engine.open([*messages, _card(name, tool.description, inputs)])
     taken = [*known, tool.name, tool.description, *(each.ask for each in tool.examples)]
-    taken += [line for _, reply in _SHOWN for line in reply.splitlines()]
+    taken += [line for lines in _SHOWN.values() for line in lines]
     seen = {frozenset(keywords(text)) for text in ("", *taken)}
     requests: list[str] = []
+    expectation = Expectation(max_tokens=_SPARE_TOKENS + _TOKENS_A_REQUEST * min(count, REQUESTS_A_REPLY))
     for attempt in range(TRIES_A_REPLY * math.ceil(count / REQUESTS_A_REPLY)):
         engine.seed = len(known) + attempt
-        written = await conversation.generate(Expectation(max_tokens=_TOKENS), lambda event: None)
+        written = await conversation.generate(expectation, lambda event: None)
         for request in _requests_in(written.reply.text.splitlines()[: None if written.complete else -1]):
             if (words := frozenset(keywords(request))) not in seen:
                 seen.add(words)
                 requests.append(request)
-        if len(requests) >= count:
+        if len(requests) >= (count if enough is None else enough):
             break
     return requests[:count]
 
@@ -85,7 +103,7 @@ class Author:
                 if needs_mains and not await asyncio.to_thread(_is_on_mains):
                     return
                 self._emit(Progress("write", "examples for tools", done, len(tools)))
-                requests = await write_requests(self._engine, tool, REQUESTS_A_REPLY, ())
+                requests = await write_requests(self._engine, tool, REQUESTS_A_REPLY, (), ENOUGH)
                 await asyncio.to_thread(self._retriever.teach, tool, requests)
         finally:
             self._emit(Progress("write", "examples for tools", len(tools), len(tools), finished=True))

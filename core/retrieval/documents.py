@@ -14,6 +14,7 @@ MAX_TEXT = 4000
 MAX_EXAMPLES = 40
 EXAMPLE_WEIGHT = 1.3  # a view weighs 1
 ALL_EXAMPLES_WEIGHT = 13
+WRITTEN_WEIGHT = 0.4
 ABOUT_WEIGHT = 0.7
 MAX_ABOUT = 300
 
@@ -21,6 +22,7 @@ MAX_ABOUT = 300
 def digest(tool: Tool) -> bytes:
     """Changes whenever one of the tool's texts does."""
     indexed = (tool.id, tool.description, tool.parameters, tool.tags, tool.examples, tool.group, *about(tool))
+    indexed += (tool.model_written,) * bool(tool.model_written)
     try:
         encoded = msgspec.msgpack.encode(indexed)
     except (UnicodeError, OverflowError):  # a lone surrogate, or a bound beyond 64 bits
@@ -48,7 +50,12 @@ def views(tool: Tool) -> list[str]:
 def weighted_texts(tool: Tool, asks: Sequence[str]) -> list[tuple[str, float]]:
     """Their vectors add up to the one that a tool is ranked by."""
     weight = min(EXAMPLE_WEIGHT, ALL_EXAMPLES_WEIGHT / max(len(asks), 1))
-    parts = ((views(tool), 1), (about(tool), ABOUT_WEIGHT), (asks, weight))
+    parts = (
+        (views(tool), 1),
+        (about(tool), ABOUT_WEIGHT),
+        (asks, weight),
+        (tool.model_written, WRITTEN_WEIGHT),
+    )
     return [(text, weight) for texts, weight in parts for text in texts]
 
 

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from pegboard.core.retrieval import documents, phrasing
 from pegboard.core.retrieval.embedder import Floats
 from pegboard.core.retrieval.lessons import Lesson
 from pegboard.core.retrieval.snapshot import Snapshot
 from pegboard.core.retrieval.words import keywords
+from pegboard.core.tools import Tool
 
 UNLIKE, ALIKE = 0.4, 0.85  # a lesson begins to apply, and applies in full
 _SIGNS = {"pick": 1, "wrong": -1, "written": 0}
@@ -44,6 +46,15 @@ class Learned:
         for place in {*self.taught, *(place for place, _ in held_out)}:
             if snapshot.space and snapshot.embedded[place]:
                 self.vectors[place] = snapshot.space.embed(snapshot.tools[place], self.examples(place))[1]
+
+    @classmethod
+    def as_if_written(cls, snapshot: Snapshot, tool: Tool, requests: Sequence[str]) -> "Learned":
+        """No lessons, but as if a model's requests were already the tool's."""
+        learned = cls(snapshot, ())
+        if snapshot.space:
+            taught = replace(tool, model_written=tuple(requests))
+            learned.vectors[snapshot.places[tool.id]] = snapshot.space.embed(taught, ())[1]
+        return learned
 
     def examples(self, place: int) -> list[str]:
         own = [ask for ask in documents.examples(self._snapshot.tools[place]) if ask != self._without]

@@ -87,20 +87,27 @@ class Retriever:
         places = [
             place
             for place, tool in enumerate(snapshot.tools)
-            if not (tool.examples or tool.id in done or snapshot.is_skill[place])
+            if not (tool.examples or tool.model_written or tool.id in done or snapshot.is_skill[place])
         ]
         likeness = snapshot.likeness_to_nearest() if places else []
         return [snapshot.tools[place] for place in sorted(places, key=lambda place: -likeness[place])]
 
     def teach(self, tool: Tool, requests: Sequence[str]) -> None:
-        """Keep those of a model's requests that retrieve their own tool."""
+        """Keep those of a model's requests that retrieve their own tool, once it has them all.
+
+        Those that would not find it as it is now are the ones that teach the most.
+        """
         assert self.written
-        rankings = {ask: self.rank(ask, limit=FOUND).hits for ask in requests}
-        finding = [ask for ask, hits in rankings.items() if any(hit.tool.id == tool.id for hit in hits)]
-        with self._syncing:
+        with (
+            self._syncing,
+            suppress(*_FAULTS),
+        ):  # the next request repairs the index, and the tool keeps its turn
             held = self._tools.get(documents.digest(tool))  # it may have changed while the model wrote
-            if held and self._snapshot and self._snapshot.is_embedded:
-                self.written.keep(held, finding)
+            if held and (snapshot := self._snapshot) and snapshot.is_embedded:
+                snapshot.check()
+                ranker = Ranker(snapshot, Learned.as_if_written(snapshot, held, requests), FOUND)
+                found = {ask: {hit.tool.id for hit in ranker.rank(ask, (), FOUND).hits} for ask in requests}
+                self.written.keep(held, [ask for ask in requests if held.id in found[ask]])
                 if self.amend([held], [held]):
                     self._written_stamp = self.written.stamp()
 

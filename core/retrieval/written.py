@@ -15,7 +15,7 @@ from pegboard.core.retrieval.documents import digest
 from pegboard.core.retrieval.lessons import Lesson
 from pegboard.core.retrieval.small_store import DamagedStoreError, changed_at, opened
 from pegboard.core.text import well_formed
-from pegboard.core.tools import Example, Tool
+from pegboard.core.tools import Tool
 
 FILE = "written-examples-v1.sqlite"
 IDS_FROM = 1_000_000  # so that they can be listed and deleted among the lessons
@@ -44,7 +44,7 @@ class WrittenExamples:
         """Of those tools that have had their turn, as they are now."""
         found: dict[str, list[str]] = defaultdict(list)
         if self.path.exists():
-            bare = {well_formed(tool.id): tool for tool in tools if not tool.examples}
+            bare = {well_formed(tool.id): tool for tool in tools if not (tool.examples or tool.model_written)}
             select = "SELECT * FROM written WHERE tool_id IN (SELECT value FROM json_each(?)) ORDER BY id"
             with suppress(StoreError), self._open() as db:
                 for _, id, content, request in db.execute(select, (msgspec.json.encode([*bare]).decode(),)):
@@ -55,7 +55,7 @@ class WrittenExamples:
     def attached(self, tools: Collection[Tool]) -> list[Tool]:
         written = self.by_id(tools)
         return [
-            replace(tool, examples=tuple(map(Example, asks))) if (asks := written.get(tool.id)) else tool
+            replace(tool, model_written=tuple(asks)) if (asks := written.get(tool.id)) else tool
             for tool in tools
         ]
 

@@ -68,7 +68,10 @@ async def test_requests_that_find_their_tool_are_kept_and_used_at_once(two, idle
     events = await until_written(two)
     assert [ask for _, ask in written()] == [JAMMED, "Unstick the office printer"]
     assert [card.splitlines()[0] for card in cards(idle)] == ["clear print queue"]
-    assert [each.name for each in events.of(ToolsOffered)[0].tools] == ["clear_print_queue"]
+    assert events.of(ToolsOffered)[0].tools[0].name == "clear_print_queue"
+    async with chatting(two, write_examples=False) as (assistant, without):
+        await assistant.ask("my thesis is trapped")
+    assert without.of(ToolsOffered)[0].tools == []
 
 
 async def test_they_are_written_again_only_when_the_tool_changes(two, idle):

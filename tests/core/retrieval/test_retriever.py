@@ -160,7 +160,7 @@ JAMMED = "my thesis is trapped in the printer"
 
 
 def examples_in(retriever):
-    return [each.ask for hit in retriever.rank(JAMMED).hits for each in hit.tool.examples]
+    return [ask for hit in retriever.rank(JAMMED).hits for ask in hit.tool.model_written]
 
 
 def test_two_processes_follow_what_is_written_and_deleted_and_keep_their_vectors(
