@@ -12,6 +12,7 @@ import numpy as np
 from pegboard.core.config import Config
 from pegboard.core.errors import StoreError
 from pegboard.core.retrieval import documents
+from pegboard.core.retrieval.deprecation import is_deprecated
 from pegboard.core.retrieval.embedder import Embedder
 from pegboard.core.retrieval.index import Index, OutdatedError, StaleIndexError, discard
 from pegboard.core.retrieval.learned import Learned
@@ -87,7 +88,8 @@ class Retriever:
         places = [
             place
             for place, tool in enumerate(snapshot.tools)
-            if not (tool.examples or tool.model_written or tool.id in done or snapshot.is_skill[place])
+            if not (tool.examples or tool.model_written or tool.id in done)
+            and not (snapshot.is_skill[place] or is_deprecated(tool))
         ]
         likeness = snapshot.likeness_to_nearest() if places else []
         return [snapshot.tools[place] for place in sorted(places, key=lambda place: -likeness[place])]

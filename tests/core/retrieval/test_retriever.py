@@ -290,3 +290,4 @@ def test_a_deprecated_tool_makes_way_for_its_successor_and_is_found_where_it_has
     for tools, first in (([old, new], old), ([retired, new], new), ([retired], retired)):
         synced(retriever, minilm, [*TOOLS, *tools])
         assert retriever.rank("feed the fish").offered[0].tool == first
+        assert retired not in retriever.without_examples()
