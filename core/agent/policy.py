@@ -23,6 +23,7 @@ from pegboard.core.tools import Skill
 
 MAX_CALLS = 32  # in one reply
 FAINT_TOOLS = 3
+TOOLS_FOR_SEVERAL_PARTS = 3
 RIVAL_NATS = 0.7  # behind an often-used tool, past which another is not offered
 LONG_SHOT_NATS = 1.2  # behind any first tool, past which another is the right one about once in twenty
 RUNNER_UP_NATS = 4.6  # a hundredth as likely as the first
@@ -66,13 +67,13 @@ MakePolicy = Callable[[Chat, Toolbox, Setup, Offers], Policy]
 
 
 def with_runners_up(request: str, ranking: Ranking, most: int) -> Ranking:
-    """A model seldom takes a tool by name, and a miss costs far more than a short definition.
+    """A request of several parts often needs a tool that trails, and a model seldom takes one by name.
 
-    So an offer has two tools, or three for a request of several parts, unless the rest are remote.
+    For a request of one part, such a tool misleads the model more often than it is wanted.
     """
-    if not (offered := ranking.offered):
+    if not (offered := ranking.offered) or len(clauses(request)) == 1:
         return ranking
-    wanted = min(most, 2 if len(clauses(request)) == 1 else 3) - len(offered)
+    wanted = min(most, TOOLS_FOR_SEVERAL_PARTS) - len(offered)
     close = (hit for hit in ranking.named if hit.log_prior >= offered[0].log_prior - RUNNER_UP_NATS)
     safe = [hit for hit in close if not (is_memory_tool(hit.tool) or isinstance(hit.tool.action, Skill))]
     return replace(ranking, shortlist=[*offered, *safe[: max(wanted, 0)]])

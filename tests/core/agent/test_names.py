@@ -16,6 +16,7 @@ from support.scripted import call, script_the_model
 from support.toolbox import eventually, write_plugin
 
 REQUEST = "what is the status of invoice 12?"
+TWO_STEPS = "get the current weather in Oslo and then add a note to the notebook about it"
 
 
 def tool(name, description, *takes, **more):
@@ -141,13 +142,13 @@ async def test_names_keep_to_their_share_of_the_budget_and_denied_tools_have_non
 @pytest.mark.parametrize(
     ("request_", "priors", "most", "offered"),
     [
-        ("show the log", (0, -3, -4), 5, 2),
-        ("show the log", (0, -6, -7), 5, 1),
-        ("show the log", (0, -3, -4), 1, 1),
-        (f"{REQUEST[:-1]} and then add a note to the notebook", (0, -3, -4), 5, 3),
+        (REQUEST, (0, -3, -4), 5, 1),
+        (TWO_STEPS, (0, -3, -4), 5, 3),
+        (TWO_STEPS, (0, -6, -7), 5, 1),
+        (TWO_STEPS, (0, -3, -4), 1, 1),
     ],
 )
-def test_a_lone_tool_is_joined_by_those_that_are_not_remote(request_, priors, most, offered):
+def test_a_request_of_several_parts_gets_the_runners_up_that_are_not_remote(request_, priors, most, offered):
     hits = [Hit(Tool("p", f"t{at}", ""), 0.5, "", prior) for at, prior in enumerate(priors)]
     ranking = with_runners_up(request_, Ranking(hits, hits[:1], "sure", vague=False), most)
     assert (ranking.offered, ranking.named) == (hits[:offered], hits[offered:])
@@ -205,9 +206,6 @@ async def test_each_query_of_a_search_brings_its_own_tool(folder, either):
     assert names(added.tools)[:3] == ["weather", "add_note", "clear_print_queue"]
     assert added.query == "weather in a city; add a note; clear a print queue"
     assert all(f"{name}(" in either.prompts[1] for name in names(added.tools)[:3])
-
-
-TWO_STEPS = "get the current weather in Oslo and then add a note to the notebook about it"
 
 
 @pytest.mark.parametrize("works", [True, False])
