@@ -103,12 +103,12 @@ class Planner:
 
 def _reweighed(ranking: Ranking, request: str, *, has_attachments: bool) -> Ranking:
     """Whether a tool is wanted, by what retrieval does not see."""
-    is_about_a_file = names_a_file(request)
-    if ranking.verdict == "none" and ranking.shortlist and is_about_a_file:
+    if ranking.verdict == "none" and ranking.shortlist and names_a_file(request):
         return replace(ranking, faint=True)  # that is no small talk, whatever the tools say of themselves
     if ranking.verdict != "sure" or ranking.clear:
         return ranking
     if has_attachments:
         return replace(ranking, verdict="doubtful")  # they may well hold the answer
     leads_with_a_skill = any(isinstance(hit.tool.action, Skill) for hit in ranking.offered[:1])
-    return replace(ranking, clear=is_about_a_file or leads_with_a_skill)  # or the model makes up what it says
+    is_clear = leads_with_a_skill or names_a_file(request)  # or the model makes up what it says
+    return replace(ranking, clear=is_clear)
